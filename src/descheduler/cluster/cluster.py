@@ -1,0 +1,157 @@
+"""The Cluster: every object in a fixed order, with the indexes that planning needs."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import numpy as np
+
+from descheduler.cluster.matching import SelectorIndex, TemplateIndex
+from descheduler.cluster.node_table import Ints, NodeTable
+from descheduler.cluster.nodes import Node
+from descheduler.cluster.objects import (
+    Budget,
+    Claim,
+    ClusterObject,
+    Controller,
+    CsiNode,
+    Kind,
+    Namespace,
+    Oddity,
+    PriorityClass,
+    Service,
+    Usage,
+    Volume,
+)
+from descheduler.cluster.pods import Pod, Template
+
+T = TypeVar("T")
+
+_name = attrgetter("name")
+_full_name = attrgetter("namespace", "name")
+
+
+class Cluster:
+    """A cluster at one moment. It never changes, and the order of `objects` leaves no trace in it.
+
+    `unread` holds the kinds that were not read, each with the cause: that is not the same as having none.
+    """
+
+    def __init__(
+        self, objects: Iterable[ClusterObject], unread: Mapping[Kind, str] | None = None, usage: Usage | None = None
+    ) -> None:
+        self._by_type: dict[type, list[Any]] = defaultdict(list)
+        for item in objects:
+            self._by_type[type(item)].append(item)
+        self.unread = dict(unread or {})
+        self.usage = usage or Usage()
+        self.nodes = sorted(self._all(Node), key=_name)
+        self.pods = _in_order(self._all(Pod))
+        self.oddities = sorted(self._all(Oddity))
+        self.namespaces = {item.name: item for item in self._all(Namespace)}
+        self.priority_classes = {item.name: item for item in self._all(PriorityClass)}
+        self.controllers = {(item.kind, item.namespace, item.name): item for item in self._all(Controller)}
+        self.claims = {(item.namespace, item.name): item for item in self._all(Claim)}
+        self.volumes = {item.name: item for item in self._all(Volume)}
+        self.csi_nodes = {item.name: item for item in self._all(CsiNode)}
+        self.budgets = sorted(self._all(Budget), key=_full_name)
+        self.services = sorted(self._all(Service), key=_full_name)
+        self._requested: dict[str, Ints] = {}
+
+    def _all(self, kind: type[T]) -> list[T]:
+        return self._by_type.get(kind, [])
+
+    def objects(self) -> Iterator[ClusterObject]:
+        for items in self._by_type.values():
+            yield from items
+
+    def pod(self, namespace: str, name: str) -> Pod | None:
+        at = bisect_left(self.pods, (namespace, name), key=_full_name)
+        return self.pods[at] if at < len(self.pods) and _full_name(self.pods[at]) == (namespace, name) else None
+
+    def pods_on(self, node_name: str) -> list[Pod]:
+        """Finished pods included."""
+        return self._by_node.get(node_name, [])
+
+    def controller_of(self, template: Template) -> Controller | None:
+        owner = template.controller
+        return self.controllers.get((owner.kind, template.namespace, owner.name)) if owner else None
+
+    def budgets_of(self, template: Template) -> list[Budget]:
+        return self._budget_index.selecting(template)
+
+    def services_of(self, template: Template) -> list[Service]:
+        return self._service_index.selecting(template)
+
+    def requested(self, resource: str) -> Ints:
+        """For each node, what the specs of its unfinished pods request."""
+        if resource not in self._requested:
+            self._requested[resource] = self.sum_by_node([t.spec.requests.get(resource, 0) for t in self.replicas])
+        return self._requested[resource]
+
+    def sum_by_node(self, amounts: list[int]) -> Ints:
+        """Sum over the unfinished pods of each node, given an amount for each template of `replicas`."""
+        nodes, templates = self._seats
+        total = np.zeros(len(self.nodes), np.int64)
+        np.add.at(total, nodes, np.array(amounts, np.int64)[templates])
+        return total
+
+    @cached_property
+    def node_table(self) -> NodeTable:
+        return NodeTable(self.nodes)
+
+    @cached_property
+    def replicas(self) -> dict[Template, list[Pod]]:
+        """The pods of each template."""
+        groups: dict[Template, list[Pod]] = defaultdict(list)
+        for pod in self.pods:
+            groups[pod.template].append(pod)
+        return dict(groups)
+
+    @cached_property
+    def templates(self) -> TemplateIndex:
+        return TemplateIndex(self.replicas, self.namespaces)
+
+    @cached_property
+    def unknown_load(self) -> frozenset[str]:
+        """The nodes that hold a pod which could not be read."""
+        return frozenset(oddity.node_name for oddity in self.oddities if oddity.node_name)
+
+    @cached_property
+    def _by_node(self) -> dict[str, list[Pod]]:
+        groups: dict[str, list[Pod]] = defaultdict(list)
+        for pod in self.pods:
+            groups[pod.node_name].append(pod)
+        return groups
+
+    @cached_property
+    def _seats(self) -> tuple[Ints, Ints]:
+        """For each pod that holds a seat, the positions of its node and of its template."""
+        position = self.node_table.position.get
+        nodes = np.array(
+            [-1 if pod.finished else position(pod.node_name, -1) for pods in self.replicas.values() for pod in pods],
+            np.int64,
+        )
+        templates = np.repeat(np.arange(len(self.replicas)), [len(pods) for pods in self.replicas.values()])
+        return nodes[nodes >= 0], templates[nodes >= 0]
+
+    @cached_property
+    def _budget_index(self) -> SelectorIndex[Budget]:
+        return SelectorIndex((budget.namespace, budget.selector, budget) for budget in self.budgets)
+
+    @cached_property
+    def _service_index(self) -> SelectorIndex[Service]:
+        return SelectorIndex((service.namespace, service.selector, service) for service in self.services)
+
+
+def _in_order(pods: list[Pod]) -> list[Pod]:
+    """By namespace, then name. Sorting each namespace apart spares a key tuple for every pod."""
+    by_namespace: dict[str, list[Pod]] = defaultdict(list)
+    for pod in pods:
+        by_namespace[pod.template.namespace].append(pod)
+    return [pod for namespace in sorted(by_namespace) for pod in sorted(by_namespace[namespace], key=_name)]

@@ -1,0 +1,123 @@
+"""The kinds other than nodes and pods, and the usage figures."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+from descheduler.cluster.nodes import Node, NodeTerm, Resources
+from descheduler.cluster.pods import Owner, Pod
+from descheduler.cluster.selectors import Labels, Selector
+
+
+class Kind(StrEnum):
+    NODE = "Node"
+    POD = "Pod"
+    NAMESPACE = "Namespace"
+    BUDGET = "PodDisruptionBudget"
+    PRIORITY_CLASS = "PriorityClass"
+    REPLICA_SET = "ReplicaSet"
+    STATEFUL_SET = "StatefulSet"
+    REPLICATION_CONTROLLER = "ReplicationController"
+    SERVICE = "Service"
+    CLAIM = "PersistentVolumeClaim"
+    VOLUME = "PersistentVolume"
+    CSI_NODE = "CSINode"
+
+
+class Namespace(Struct, frozen=True, gc=False):
+    name: str
+    labels: Labels
+
+
+class PriorityClass(Struct, frozen=True, gc=False):
+    name: str
+    value: int
+
+
+class Budget(Struct, frozen=True, kw_only=True, gc=False):
+    """A PodDisruptionBudget. An absent selector is NOTHING, and an empty one EVERYTHING."""
+
+    namespace: str
+    name: str
+    selector: Selector
+    disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+    stale: bool = False
+    """Its status is behind its generation."""
+    always_allows_unhealthy: bool = False
+
+
+class Controller(Struct, frozen=True, kw_only=True, gc=False):
+    """A ReplicaSet, StatefulSet or ReplicationController."""
+
+    kind: str
+    namespace: str
+    name: str
+    replicas: int
+    selector: Selector
+    owner: Owner | None = None
+    """Its own controller, such as a Deployment."""
+    owner_replicas: int | None = None
+    """The annotation `deployment.kubernetes.io/desired-replicas`."""
+    pinned_to: str = ""
+    """The `nodeName` of its pod template, which takes its pods past the scheduler."""
+
+
+class Service(Struct, frozen=True, gc=False):
+    namespace: str
+    name: str
+    selector: Selector
+    """NOTHING for a Service without one."""
+
+
+class Claim(Struct, frozen=True, kw_only=True, gc=False):
+    namespace: str
+    name: str
+    storage_class: str = ""
+    volume: str = ""
+    """Empty while the claim is unbound."""
+    single_pod: bool = False
+    """ReadWriteOncePod."""
+
+
+class Volume(Struct, frozen=True, kw_only=True, gc=False):
+    name: str
+    labels: Labels
+    node_terms: tuple[NodeTerm, ...] | None = None
+    csi_driver: str = ""
+
+
+class CsiNode(Struct, frozen=True, gc=False):
+    name: str
+    attach_limits: Mapping[str, int]
+    """By driver, for those that have one."""
+
+
+class Oddity(Struct, frozen=True, order=True, kw_only=True, gc=False):
+    """An object of a live cluster that could not be understood."""
+
+    kind: str
+    namespace: str = ""
+    name: str
+    problem: str
+    node_name: str = ""
+    """For a pod, its node: what that node has left is then unknown."""
+
+
+class Usage(Struct, frozen=True, kw_only=True):
+    """Measured use. Stale figures are left out, so an absent one is unknown, never zero."""
+
+    nodes: Mapping[str, Resources] = {}
+    pods: Mapping[tuple[str, str], Resources] = {}
+    """By namespace and name."""
+    queries: Mapping[str, Mapping[str, float]] = {}
+    """For each Prometheus query, each node's share from 0 to 1."""
+
+
+ClusterObject = (
+    Node | Pod | Namespace | PriorityClass | Budget | Controller | Service | Claim | Volume | CsiNode | Oddity
+)

@@ -1,0 +1,189 @@
+"""Pods: a Template that replicas share, and the few fields in which they differ."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from descheduler.cluster.nodes import NodeRules, Resources, Toleration
+from descheduler.cluster.selectors import Labels, Selector
+
+EVICT = "descheduler.alpha.kubernetes.io/evict"
+PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+REQUEST_EVICT_ONLY = "descheduler.alpha.kubernetes.io/request-evict-only"
+EVICTION_IN_PROGRESS = "descheduler.alpha.kubernetes.io/eviction-in-progress"
+MIRROR = "kubernetes.io/config.mirror"
+CONFIG_SOURCE = "kubernetes.io/config.source"
+CRITICAL_POD = "scheduler.alpha.kubernetes.io/critical-pod"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+ANNOTATIONS_READ = frozenset(
+    {
+        EVICT,
+        PREFER_NO_EVICTION,
+        REQUEST_EVICT_ONLY,
+        EVICTION_IN_PROGRESS,
+        MIRROR,
+        CONFIG_SOURCE,
+        CRITICAL_POD,
+        SAFE_TO_EVICT,
+        DO_NOT_DISRUPT,
+    }
+)
+
+
+class Owner(Struct, frozen=True, order=True, gc=False):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class PodTerm(Struct, frozen=True, cache_hash=True, gc=False):
+    """A pod affinity or anti-affinity term."""
+
+    selector: Selector
+    topology_key: str
+    namespaces: tuple[str, ...]
+    """The pod's own, if the term gives neither a list nor a selector."""
+    namespace_selector: Selector | None = None
+
+
+class Spread(Struct, frozen=True, order=True, cache_hash=True, gc=False):
+    """A topology spread constraint."""
+
+    topology_key: str
+    max_skew: int
+    selector: Selector
+    """With the pod's values for `matchLabelKeys` added."""
+    when_unsatisfiable: str = "DoNotSchedule"
+    min_domains: int = 1
+    honors_affinity: bool = True
+    honors_taints: bool = False
+
+    @property
+    def hard(self) -> bool:
+        return self.when_unsatisfiable == "DoNotSchedule"
+
+
+class HostPort(Struct, frozen=True, gc=False):
+    port: int
+    protocol: str = "TCP"
+    ip: str = "0.0.0.0"
+
+
+class PodSpec(Struct, frozen=True, kw_only=True, gc=False):
+    requests: Resources
+    """What the scheduler reserves: containers, sidecars, init containers and overhead. Always holds `pods: 1`."""
+    scored_requests: tuple[int, int]
+    """cpu and memory as the Resources score sees them, with a default for each container that names none."""
+    container_resources: frozenset[str] = frozenset()
+    """The resources that a container or an init container names in its requests."""
+    qos: str = "BestEffort"
+    priority: int | None = None
+    may_preempt: bool = True
+    scheduler_name: str = "default-scheduler"
+    gated: bool = False
+    images: tuple[str, ...] = ()
+    init_images: tuple[str, ...] = ()
+    node_rules: NodeRules = NodeRules()
+    tolerations: tuple[Toleration, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    pod_preferences: tuple[tuple[int, PodTerm], ...] = ()
+    """Preferred terms with their weights, which are negative for anti-affinity."""
+    host_ports: tuple[HostPort, ...] = ()
+    claims: tuple[str, ...] = ()
+    has_ephemeral_claims: bool = False
+    has_local_storage: bool = False
+    has_resource_claims: bool = False
+
+    @property
+    def selects_namespaces_by_label(self) -> bool:
+        terms = (*self.affinity, *self.anti_affinity, *(term for _, term in self.pod_preferences))
+        return any(term.namespace_selector and term.namespace_selector.requirements for term in terms)
+
+
+class Template(Struct, frozen=True, kw_only=True, eq=False, gc=False):
+    """What replicas have in common. It is compared by identity, which makes it a cheap key for caches."""
+
+    namespace: str
+    labels: Labels
+    annotations: Mapping[str, str]
+    """Only those of ANNOTATIONS_READ."""
+    owners: tuple[Owner, ...]
+    spec: PodSpec
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owners if owner.controller), self.owners[0] if self.owners else None)
+
+    @property
+    def is_daemon(self) -> bool:
+        return any(owner.kind == "DaemonSet" for owner in self.owners)
+
+    @property
+    def is_static(self) -> bool:
+        return MIRROR in self.annotations or self.annotations.get(CONFIG_SOURCE, "api") != "api"
+
+
+class Condition(Struct, frozen=True, gc=False):
+    type: str
+    status: str
+    reason: str = ""
+    changed: float | None = None
+    """A live cluster is read without these times unless the policy asks about them."""
+
+
+class ContainerState(Struct, frozen=True, gc=False):
+    restarts: int = 0
+    waiting_reason: str = ""
+    terminated_reason: str = ""
+    exit_code: int | None = None
+    """None unless the container is terminated now."""
+
+
+class PodStatus(Struct, frozen=True, kw_only=True, gc=False):
+    """Most pods are in the same state, so equal ones are shared."""
+
+    phase: str = ""
+    reason: str = ""
+    qos: str = ""
+    ready: bool = False
+    conditions: tuple[Condition, ...] = ()
+    containers: tuple[ContainerState, ...] = ()
+    init_containers: tuple[ContainerState, ...] = ()
+    ephemeral_containers: tuple[ContainerState, ...] = ()
+
+
+class Pod(Struct, frozen=True, eq=False, gc=False):
+    """Times are seconds since the epoch."""
+
+    name: str
+    uid: str
+    node_name: str
+    """Empty until the pod is scheduled."""
+    template: Template
+    status: PodStatus
+    created: float = 0.0
+    started: float | None = None
+    terminating: bool = False
+    resized: Resources | None = None
+    """What the pod holds during a resize, where that is more than its spec requests."""
+
+    @property
+    def namespace(self) -> str:
+        return self.template.namespace
+
+    @property
+    def spec(self) -> PodSpec:
+        return self.template.spec
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    def __str__(self) -> str:
+        return f"{self.template.namespace}/{self.name}"

@@ -1,0 +1,1 @@
+"""The loop, carrying out a Plan, the lease, metrics and health."""

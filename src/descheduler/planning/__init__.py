@@ -1,0 +1,1 @@
+"""The gate, the planner, and what is built on it: explanation and simulation."""

@@ -1,0 +1,71 @@
+"""What must be read from a cluster before a policy can be planned."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from descheduler.cluster.objects import Kind
+from descheduler.cluster.pods import Template
+from descheduler.cluster.selectors import EVERYTHING
+from descheduler.policy.model import Evictor, Policy, Protection
+
+STORAGE_KINDS = (Kind.CLAIM, Kind.VOLUME, Kind.CSI_NODE)
+CONTROLLER_KINDS = (Kind.REPLICA_SET, Kind.STATEFUL_SET, Kind.REPLICATION_CONTROLLER)
+
+_GUESSED_WORKLOAD = "a workload's size and selector are taken from its pods"
+WITHOUT: Mapping[Kind, str] = {
+    Kind.BUDGET: "plans ignore disruption budgets, which the API server still enforces",
+    Kind.SERVICE: _GUESSED_WORKLOAD,
+    Kind.NAMESPACE: "there is no forecast where pod affinity selects namespaces by label",
+    **dict.fromkeys(CONTROLLER_KINDS, _GUESSED_WORKLOAD),
+    **dict.fromkeys(STORAGE_KINDS, "there is no forecast for a pod with a claim"),
+}
+"""What is lost when a helpful kind may not be listed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    required: Mapping[Kind, str]
+    """The kinds without which nothing may be evicted, each with what rests on it."""
+    kubernetes_metrics: bool
+    prometheus_queries: tuple[str, ...]
+    condition_times: bool
+
+
+def needs(policy: Policy) -> Needs:
+    required = {Kind.NODE: "every policy", Kind.POD: "every policy"}
+    for profile in policy.profiles:
+        required.update(_required_by(profile.evictor))
+    wants = [step.args.wants() for profile in policy.profiles for step in profile.steps]
+    return Needs(
+        required=required,
+        kubernetes_metrics=any(want.kubernetes_metrics for want in wants),
+        prometheus_queries=tuple(sorted({want.prometheus_query for want in wants} - {""})),
+        condition_times=any(want.condition_times for want in wants),
+    )
+
+
+def _required_by(evictor: Evictor) -> Iterator[tuple[Kind, str]]:
+    if Protection.PVC in evictor.protections and evictor.protected_storage_classes:
+        yield Kind.CLAIM, "protectedStorageClasses"
+    if Protection.WITHOUT_PDB in evictor.protections:
+        yield Kind.BUDGET, Protection.WITHOUT_PDB.value
+    if evictor.namespace_selector != EVERYTHING:
+        yield Kind.NAMESPACE, "namespaceLabelSelector"
+    if isinstance(evictor.priority_threshold, str):
+        yield Kind.PRIORITY_CLASS, "priorityThreshold.name"
+
+
+def helpful_kinds(templates: Iterable[Template]) -> set[Kind]:
+    """The kinds that make a plan for these pods better, and that it can do without."""
+    kinds = {Kind.BUDGET, Kind.SERVICE}
+    owner_kinds = set()
+    for template in templates:
+        spec = template.spec
+        owner_kinds.update(owner.kind for owner in template.owners)
+        if spec.claims:
+            kinds.update(STORAGE_KINDS)
+        if spec.selects_namespaces_by_label:
+            kinds.add(Kind.NAMESPACE)
+    return kinds | {kind for kind in CONTROLLER_KINDS if kind in owner_kinds}

@@ -1,0 +1,123 @@
+"""A policy as the planner sees it: checked, with defaults filled in and older spellings resolved."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+from typing import Any
+
+from descheduler.cluster.selectors import EVERYTHING, Selector
+from descheduler.scheduler.settings import SchedulerSettings
+from descheduler.strategies.args import Args
+from descheduler.strategies.protocol import Strategy
+
+
+class Protection(StrEnum):
+    LOCAL_STORAGE = "PodsWithLocalStorage"
+    DAEMON_SET = "DaemonSetPods"
+    SYSTEM_CRITICAL = "SystemCriticalPods"
+    FAILED_BARE = "FailedBarePods"
+    PVC = "PodsWithPVC"
+    WITHOUT_PDB = "PodsWithoutPDB"
+    RESOURCE_CLAIMS = "PodsWithResourceClaims"
+
+
+DEFAULT_PROTECTIONS = frozenset(
+    {Protection.LOCAL_STORAGE, Protection.DAEMON_SET, Protection.SYSTEM_CRITICAL, Protection.FAILED_BARE}
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evictor:
+    """The settings of DefaultEvictor."""
+
+    protections: frozenset[Protection] = DEFAULT_PROTECTIONS
+    protected_storage_classes: frozenset[str] = frozenset()
+    """If empty, PodsWithPVC protects every claim."""
+    node_fit: bool = False
+    node_selector: Selector = EVERYTHING
+    label_selector: Selector = EVERYTHING
+    namespace_selector: Selector = EVERYTHING
+    priority_threshold: int | str | None = None
+    """A value, or the name of a PriorityClass."""
+    min_replicas: int = 0
+    min_pod_age: timedelta | None = None
+    no_eviction_is_mandatory: bool = False
+
+
+class Placement(StrEnum):
+    ANY = "Any"
+    FIT = "Fit"
+    IMPROVE = "Improve"
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A number, or a percentage of some whole."""
+
+    value: float
+    percent: bool = False
+
+    def of(self, whole: int) -> float:
+        return self.value * whole / 100 if self.percent else self.value
+
+    def __str__(self) -> str:
+        return f"{self.value:g}{'%' if self.percent else ''}"
+
+
+@dataclass(frozen=True)
+class Window:
+    schedule: str
+    duration: timedelta
+    time_zone: str = "UTC"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guards:
+    placement: Placement = Placement.ANY
+    max_unavailable_per_workload: Amount | None = None
+    cooldown: timedelta | None = None
+    honor_opt_outs: bool = False
+    windows: tuple[Window, ...] = ()
+    pause_above_unready_nodes: Amount | None = None
+    pause_above_pending_pods: Amount | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """A strategy with its arguments."""
+
+    strategy: Strategy[Any]
+    args: Args
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    name: str
+    steps: tuple[Step, ...]
+    evictor: Evictor = Evictor()
+    guards: Guards = Guards()
+    """The policy's guards, overridden key by key by the profile's own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrometheusProvider:
+    url: str
+    token_secret: tuple[str, str] | None = None
+    """The namespace and name of the Secret that holds the token."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    profiles: tuple[Profile, ...]
+    node_selector: Selector = EVERYTHING
+    max_per_node: int | None = None
+    max_per_namespace: int | None = None
+    max_total: int | None = None
+    grace_period_seconds: int | None = None
+    eviction_failure_events: bool = False
+    prometheus: PrometheusProvider | None = None
+    scheduler: SchedulerSettings = SchedulerSettings()
+    warnings: tuple[str, ...] = ()
+    """Mistakes that do not stop a run, each with its file and line."""

@@ -1,0 +1,1 @@
+"""Plans, explanations and simulations as text, JSON and HTML."""

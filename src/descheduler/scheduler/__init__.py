@@ -1,0 +1,1 @@
+"""kube-scheduler's filters and scores on arrays, and the forecast that they give."""

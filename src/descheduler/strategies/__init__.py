@@ -1,0 +1,1 @@
+"""What a strategy is, and the ten that are built in."""

@@ -1,0 +1,109 @@
+"""The base of every strategy's arguments, and the fields that several share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from descheduler.cluster.pods import Template
+from descheduler.cluster.selectors import Requirement, Selector
+
+Count = Annotated[int, Field(ge=0, strict=True)]
+Switch = Annotated[bool, Field(strict=True)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wants:
+    """What a strategy reads beyond the objects' usual fields."""
+
+    kubernetes_metrics: bool = False
+    prometheus_query: str = ""
+    condition_times: bool = False
+
+
+class Args(BaseModel):
+    """Fields are spelt in camelCase in a policy, and an unknown one is an error."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+    def covers(self, template: Template) -> bool:
+        """Whether the strategy concerns itself with these pods."""
+        return True
+
+    def wants(self) -> Wants:
+        return Wants()
+
+
+class IncludeOrExclude(Args):
+    include: tuple[str, ...] = ()
+    """Only these."""
+    exclude: tuple[str, ...] = ()
+    """All but these."""
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if self.include and self.exclude:
+            raise ValueError("set include or exclude, not both")
+        return self
+
+    def admits(self, *names: str) -> bool:
+        if self.include:
+            return any(name in self.include for name in names)
+        return not any(name in self.exclude for name in names)
+
+
+class LabelExpression(Args):
+    key: Annotated[str, Field(min_length=1)]
+    """The label."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """How it is compared."""
+    values: tuple[str, ...] = ()
+    """For In and NotIn."""
+
+    @model_validator(mode="after")
+    def _values_suit_operator(self) -> Self:
+        if bool(self.values) != (self.operator in ("In", "NotIn")):
+            raise ValueError(f"{self.operator} takes {'no values' if self.values else 'at least one value'}")
+        return self
+
+
+class LabelSelector(Args):
+    match_labels: dict[str, str] = Field(default_factory=dict)
+    """Labels that must have these values."""
+    match_expressions: tuple[LabelExpression, ...] = ()
+    """Requirements that must all hold."""
+
+    @cached_property
+    def selector(self) -> Selector:
+        return Selector.of(
+            self.match_labels, *(Requirement(e.key, e.operator, e.values) for e in self.match_expressions)
+        )
+
+
+class NamespacedArgs(Args):
+    namespaces: IncludeOrExclude | None = None
+    """The namespaces to look at."""
+
+    def covers(self, template: Template) -> bool:
+        return self.namespaces is None or self.namespaces.admits(template.namespace)
+
+
+class ScopedArgs(NamespacedArgs):
+    label_selector: LabelSelector | None = None
+    """The pods to look at."""
+
+    def covers(self, template: Template) -> bool:
+        return super().covers(template) and (
+            self.label_selector is None or self.label_selector.selector.matches(template.labels)
+        )

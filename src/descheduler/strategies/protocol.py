@@ -1,0 +1,104 @@
+"""What a strategy is, and what the planner offers it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, Protocol, TypeVar
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.node_table import Floats, Ints, Mask
+from descheduler.cluster.nodes import Node
+from descheduler.cluster.pods import Pod, Template
+from descheduler.scheduler.what_if import WhatIf
+from descheduler.strategies.args import Args
+
+A = TypeVar("A", bound=Args)
+
+
+class Cycle(Protocol):
+    """One strategy's view of one cycle."""
+
+    @property
+    def cluster(self) -> Cluster:
+        """The cluster as the cycle found it."""
+
+    @property
+    def what_if(self) -> WhatIf:
+        """The cluster with the evictions so far made, and each replacement in its likeliest seat."""
+
+    @property
+    def now(self) -> float:
+        """In seconds since the epoch."""
+
+    @property
+    def nodes(self) -> Sequence[Node]:
+        """The Ready nodes that the policy selects."""
+
+    @property
+    def node_mask(self) -> Mask:
+        """The same nodes, over the positions of the cluster's node table."""
+
+    @property
+    def improving(self) -> bool:
+        """Whether `guards.placement` is Improve."""
+
+    def pods_on(self, node: Node, *, finished: bool = False) -> list[Pod]:
+        """The node's pods that the strategy's arguments cover and that are not yet taken, by name."""
+
+    def templates(self) -> Iterator[Template]:
+        """The templates that the strategy's arguments cover."""
+
+    def pods_of(self, template: Template, *, finished: bool = False) -> list[Pod]:
+        """The template's pods on `nodes` that are not yet taken, by name."""
+
+    def is_taken(self, pod: Pod) -> bool:
+        """Whether the pod is already being evicted in this cycle."""
+
+    def is_protected(self, pod: Pod) -> bool:
+        """Whether DefaultEvictor protects the pod."""
+
+    def may_go(self, pod: Pod) -> bool:
+        """Whether the pod is unprotected, and passes `nodeFit` and `namespaceLabelSelector` where those are set."""
+
+    def fits(self, pod: Pod) -> Mask:
+        """Those of `nodes` that pass the `nodeFit` test for the pod, its own included."""
+
+    def propose(self, pod: Pod, reason: str) -> bool:
+        """Ask for the pod's eviction, and learn whether it is taken."""
+
+    def propose_together(self, pods: Sequence[Pod], reason: str) -> bool:
+        """Ask for all of the pods or none."""
+
+    def hold_back(self, pod: Pod, reason: str, because: str) -> None:
+        """Record that the strategy would propose the pod, but for a condition of its own."""
+
+    def note(self, finding: str) -> None:
+        """Say what the strategy found, above all why there is nothing to do."""
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A pod on its way. It has left `source` in the what-if cluster, and may land on any of `targets`."""
+
+    pod: Pod
+    source: int
+    targets: Ints
+
+
+Measure = Callable[[Move], Floats | Ints | None]
+"""For each target, by how much the move changes the disorder; None if the strategy does not care."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strategy(Generic[A]):
+    name: str
+    extension_point: Literal["deschedule", "balance"]
+    args: type[A]
+    nominate: Callable[[A, Cycle], None]
+    measure: Callable[[A, Cycle], Measure] | None = None
+    """How `placement: Improve` judges a move. Without one, a seat is enough, even on the same node."""
+    mends_hard_rule: Callable[[A, Move, Cycle], bool] | None = None
+    """Whether a move ends a breach of a hard rule, for which it may make other measures worse."""
+    describe: Callable[[A, Cycle, Pod], str] | None = None
+    """For `explain`: the numbers that the strategy sees for a pod."""
