@@ -2,31 +2,115 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from descheduler.planning.results import Nomination, Plan
+from descheduler.planning.results import Eviction, Nomination, Plan
 from descheduler.scheduler.forecast import Forecast
+
+if TYPE_CHECKING:
+    from descheduler.planning.explanation import Explanation
+    from descheduler.planning.simulation import Simulation, Standing
 
 Document = dict[str, Any]
 
 
 def plan_json(plan: Plan) -> bytes:
-    return encoded(_plan(plan))
+    return _encoded(
+        {
+            "now": plan.now,
+            "nodes": plan.node_count,
+            "pods": plan.pod_count,
+            "wasted": sum(eviction.wasted for eviction in plan.evictions),
+            "evictions": [_eviction(eviction) for eviction in plan.evictions],
+            **_findings(plan),
+            "warnings": plan.warnings,
+        }
+    )
 
 
-def encoded(document: Document) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+def explanation_json(explanation: Explanation) -> bytes:
+    pod = explanation.pod
+    return _encoded(
+        {
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "node": pod.node_name,
+            "workload": explanation.workload,
+            "evicted": explanation.evicted,
+            "summary": explanation.summary,
+            "strategies": [
+                {
+                    "profile": verdict.profile,
+                    "strategy": verdict.strategy,
+                    "outcome": verdict.outcome,
+                    "reason": verdict.reason,
+                    "rule": verdict.rule,
+                    "detail": verdict.detail,
+                    "facts": verdict.facts,
+                }
+                for verdict in explanation.verdicts
+            ],
+            **_forecast(explanation.forecast),
+            "nodes": [
+                {"name": node.node, "chance": node.chance, "ruledOutBy": node.ruled_out_by, "scores": dict(node.scores)}
+                for node in explanation.nodes
+            ],
+            "warnings": explanation.warnings,
+        }
+    )
 
 
-def _plan(plan: Plan) -> Document:
+def simulation_json(simulation: Simulation) -> bytes:
+    return _encoded(_simulation(simulation))
+
+
+def comparison_json(unguarded: Simulation, guarded: Simulation) -> bytes:
+    return _encoded({"withoutGuards": _simulation(unguarded), "withGuards": _simulation(guarded)})
+
+
+def _encoded(document: Document) -> bytes:
+    # Figures that come out of arrays are numpy's own kinds of number.
+    compact = msgspec.json.encode(document, enc_hook=lambda number: number.item())
+    return msgspec.json.format(compact, indent=2) + b"\n"
+
+
+def _simulation(simulation: Simulation) -> Document:
     return {
-        "now": plan.now,
-        "nodes": plan.node_count,
-        "pods": plan.pod_count,
+        "ending": simulation.ending,
+        "looping": simulation.looping,
+        "before": _standing(simulation.standing_before),
+        "after": _standing(simulation.standing_after),
+        "cycles": [
+            {
+                "now": cycle.plan.now,
+                "moved": cycle.moved,
+                "returned": cycle.returned,
+                "leftPending": cycle.left_pending,
+                "after": _standing(cycle.standing),
+                "evictions": [_eviction(eviction) for eviction in cycle.plan.evictions],
+            }
+            for cycle in simulation.cycles
+        ],
+        **_findings(simulation.cycles[-1].plan),
+        "warnings": simulation.warnings,
+    }
+
+
+def _standing(standing: Standing) -> Document:
+    return {
+        "misplaced": dict(standing.misplaced),
+        "pendingPods": standing.pending_pods,
+        "nodesInUse": standing.nodes_in_use,
+        "busiestCpuPercent": round(standing.busiest_cpu, 1),
+        "idlestCpuPercent": round(standing.idlest_cpu, 1),
+    }
+
+
+def _findings(plan: Plan) -> Document:
+    return {
         "skipped": plan.skipped,
-        "wasted": sum(eviction.wasted for eviction in plan.evictions),
         "strategies": [
             {
                 "profile": result.profile,
@@ -37,15 +121,14 @@ def _plan(plan: Plan) -> Document:
             }
             for result in plan.strategies
         ],
-        "evictions": [
-            {**_nomination(eviction), **_forecast(eviction.forecast), "wasted": eviction.wasted}
-            for eviction in plan.evictions
-        ],
         "heldBack": [
             {**_nomination(refusal), "rule": refusal.rule, "detail": refusal.detail} for refusal in plan.refusals
         ],
-        "warnings": plan.warnings,
     }
+
+
+def _eviction(eviction: Eviction) -> Document:
+    return {**_nomination(eviction), **_forecast(eviction.forecast), "wasted": eviction.wasted}
 
 
 def _nomination(nomination: Nomination) -> Document:
@@ -63,7 +146,7 @@ def _nomination(nomination: Nomination) -> Document:
 def _forecast(forecast: Forecast) -> Document:
     chances = forecast.chances
     return {
-        "forecast": None if chances is None else {node: float(chance) for node, chance in chances.items()},
+        "forecast": None if chances is None else dict(chances),
         "fate": forecast.fate,
         "forecastNote": forecast.note,
         "couldPreempt": forecast.could_preempt,

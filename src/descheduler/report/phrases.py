@@ -1,0 +1,72 @@
+"""The sentences that the terminal and the HTML report share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from descheduler.planning.results import Eviction, Plan
+from descheduler.scheduler.forecast import Fate, Forecast
+
+WASTE_ADVICE = "To evict only pods whose move helps, add `guards: {placement: Improve}` to the policy."
+
+
+def printable(text: str) -> str:
+    """With control and direction-changing characters spelt out, so that they cannot act on what displays them."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def chance(share: float) -> str:
+    """Rounding never turns a doubt into a certainty, nor a possibility into none."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return "99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def destination(forecast: Forecast, origin: str) -> str:
+    """Where the replacement of a pod from the node `origin` is expected, in a few words."""
+    note = f": {forecast.note}" if forecast.note else ""
+    if forecast.fate is Fate.NOT_REPLACED:
+        return "not replaced"
+    if forecast.fate is Fate.PENDING:
+        return f"Pending{', unless it preempts other pods' if forecast.could_preempt else ''}{note}"
+    if not forecast.chances:
+        return f"unknown{note}"
+    node = origin if forecast.fate is Fate.RETURNS else next(iter(forecast.chances))
+    odds = chance(forecast.chances.get(node, 0))
+    name = "the same node" if node == origin else node
+    return name if odds == "100%" else f"{name} ({odds})"
+
+
+def plan_headline(plan: Plan) -> str:
+    if plan.skipped:
+        return f"Nothing would be evicted: {plan.skipped.rstrip('.')}."
+    evicted = f"{count(len(plan.evictions), 'pod')} would be evicted" if plan.evictions else "Nothing would be evicted"
+    held = len({(refusal.namespace, refusal.name) for refusal in plan.refusals})
+    return f"{evicted}; {count(held, 'pod')} {'is' if held == 1 else 'are'} held back." if held else f"{evicted}."
+
+
+def waste(evictions: Iterable[Eviction]) -> str:
+    """What would come of the wasted evictions; empty if there are none."""
+    fates = [eviction.forecast.fate for eviction in evictions if eviction.wasted]
+    if not fates:
+        return ""
+    pending = fates.count(Fate.PENDING)
+    outcomes = ((len(fates) - pending, "come back to the same node"), (pending, "stay Pending"))
+    parts = " and ".join(f"{count(number, 'pod')} would {outcome}" for number, outcome in outcomes if number)
+    return f"{count(len(fates), 'eviction')} would be wasted: {parts}."

@@ -1,0 +1,79 @@
+"""Why one pod goes or stays, and where it would land."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+from rich.console import Console
+
+from descheduler.planning.explanation import Explanation, Outcome, Verdict
+from descheduler.report.phrases import chance, count, destination, some_of
+from descheduler.report.terminal import BAD, FAINT, GOOD, STRONG, Page
+from descheduler.report.text.plan import SEE_ALL, grouped
+from descheduler.scheduler.forecast import NodeVerdict
+
+MOST_NODES = 8
+MOST_FILTERS = 10
+MOST_NAMES = 6
+
+_STYLES = {Outcome.EVICTS: GOOD, Outcome.HELD_BACK: BAD, Outcome.PROTECTED: BAD}
+
+
+def print_explanation(explanation: Explanation, console: Console) -> None:
+    page = Page(console)
+    pod = explanation.pod
+    page.line((explanation.summary, STRONG))
+    page.line((f"{pod} on {pod.node_name or 'no node'}, of {explanation.workload}", FAINT))
+    if explanation.verdicts:
+        page.heading("Strategies")
+    several_profiles = len({verdict.profile for verdict in explanation.verdicts}) > 1
+    for verdict in explanation.verdicts:
+        _print_verdict(page, verdict, several_profiles)
+    page.heading("Forecast, if evicted", f": {destination(explanation.forecast, pod.node_name)}")
+    shortened = _print_scores(page, [node for node in explanation.nodes if not node.ruled_out_by], pod.node_name)
+    shortened |= _print_ruled_out(page, [node for node in explanation.nodes if node.ruled_out_by])
+    if shortened:
+        page.gap()
+        page.line((SEE_ALL, FAINT))
+
+
+def _print_verdict(page: Page, verdict: Verdict, name_profile: bool) -> None:
+    profile = f" in {verdict.profile}" if name_profile else ""
+    outcome = verdict.outcome.replace("-", " ") + (f" by {verdict.rule}" if verdict.rule else "")
+    page.line(f"{verdict.strategy}{profile}: ", (outcome, _STYLES.get(verdict.outcome, FAINT)), indent=2)
+    for words, style in ((verdict.reason, ""), (verdict.detail, ""), (verdict.facts, FAINT)):
+        if words:
+            page.line((words, style), indent=4)
+
+
+def _print_scores(page: Page, feasible: Sequence[NodeVerdict], origin: str) -> bool:
+    if not feasible:
+        return False
+    shown = [node for rank, node in enumerate(feasible) if rank < MOST_NODES or node.node == origin]
+    deciding = [name for name in shown[0].scores if len({node.scores.get(name, 0) for node in shown}) > 1]
+    rows = [
+        (
+            node.node + (" (now)" if node.node == origin else ""),
+            chance(node.chance),
+            str(node.total),
+            (", ".join(f"{name} {node.scores.get(name, 0)}" for name in deciding), FAINT),
+        )
+        for node in shown
+    ]
+    page.table(("Node", "Chance", "Score", "Scores that differ" if deciding else ""), rows, "<>><", indent=2)
+    if rest := len(feasible) - len(shown):
+        page.line((f"and {count(rest, 'other node')} with room for it", FAINT), indent=2)
+    return rest > 0
+
+
+def _print_ruled_out(page: Page, nodes: Sequence[NodeVerdict]) -> bool:
+    if not nodes:
+        return False
+    page.heading("Ruled out", f": {count(len(nodes), 'node')}")
+    groups = list(grouped(nodes, attrgetter("ruled_out_by")).items())
+    for cause, alike in groups[:MOST_FILTERS]:
+        page.line(f"{cause}: ", (some_of([node.node for node in alike], MOST_NAMES), FAINT), indent=2)
+    if rest := sum(len(alike) for _, alike in groups[MOST_FILTERS:]):
+        page.line((f"and {count(rest, 'node')} for other causes", FAINT), indent=2)
+    return rest > 0 or len(groups[0][1]) > MOST_NAMES

@@ -1,0 +1,77 @@
+"""The course of a simulation, and two of them side by side."""
+
+from __future__ import annotations
+
+from rich.console import Console
+
+from descheduler.planning.simulation import Ending, Simulation
+from descheduler.report.course import busy_cycles, evictions_of, misplaced, simulation_headline, standing_rows, totals
+from descheduler.report.phrases import count, moment, some_of
+from descheduler.report.terminal import BAD, FAINT, STRONG, Page, Words
+from descheduler.report.text.plan import SEE_ALL, print_strategies, print_waste
+
+MOST_CYCLES = 12
+MOST_LOOPING = 10
+
+
+def print_simulation(simulation: Simulation, console: Console) -> None:
+    page = Page(console)
+    first, last = simulation.cycles[0].plan, simulation.cycles[-1].plan
+    page.line((simulation_headline(simulation), STRONG))
+    page.line((f"{count(first.node_count, 'node')} and {count(first.pod_count, 'pod')} at {moment(first.now)}", FAINT))
+    if simulation.looping:
+        page.line(("Evicted again and again: ", BAD), some_of(simulation.looping, MOST_LOOPING))
+    if busy_cycles(simulation):
+        page.gap()
+        _print_cycles(page, simulation)
+    page.gap()
+    page.table(("", "Before", "After"), standing_rows(simulation.standing_before, simulation.standing_after), "<>>")
+    if last.strategies:
+        page.heading("At rest" if simulation.ending is Ending.RESTS else "The last cycle")
+    shortened = print_strategies(page, last)
+    print_waste(page, evictions_of(simulation))
+    if shortened or busy_cycles(simulation):
+        page.gap()
+        page.line((SEE_ALL, FAINT))
+
+
+def print_comparison(unguarded: Simulation, guarded: Simulation, console: Console) -> None:
+    """One cluster under one policy, without its guards and with them."""
+    page = Page(console)
+    figures = zip(totals(unguarded), totals(guarded), strict=True)
+    labels = ("Evictions", "  moved to another node", "  came back to the same node", "  left Pending")
+    rows = [
+        ("Comes to rest", "", _rest(unguarded), _rest(guarded)),
+        *((label, "", f"{left:,}", f"{right:,}") for label, (left, right) in zip(labels, figures, strict=True)),
+        *standing_rows(guarded.standing_before, unguarded.standing_after, guarded.standing_after),
+    ]
+    page.table(("", "Before", "No guards", "Guards"), rows, "<>>>")
+    for title, simulation in (("Without guards", unguarded), ("With guards", guarded)):
+        page.heading(title)
+        page.line(simulation_headline(simulation), indent=2)
+        if simulation.looping:
+            page.line(("Evicted again and again: ", BAD), some_of(simulation.looping, MOST_LOOPING), indent=2)
+    for refusal in {refusal.workload: refusal for refusal in guarded.cycles[-1].plan.refusals}.values():
+        page.line(f"Leaves {refusal.workload} alone: ", (refusal.detail, FAINT), indent=2)
+
+
+def _rest(simulation: Simulation) -> str:
+    return {Ending.RESTS: "yes", Ending.LOOPS: "never", Ending.UNSETTLED: "not yet"}[simulation.ending]
+
+
+def _print_cycles(page: Page, simulation: Simulation) -> None:
+    rows: list[tuple[Words, ...]] = [
+        (
+            str(number),
+            f"{len(cycle.plan.evictions):,}",
+            f"{cycle.moved:,}",
+            (f"{cycle.returned:,}", BAD if cycle.returned else ""),
+            (f"{cycle.left_pending:,}", BAD if cycle.left_pending else ""),
+            f"{misplaced(cycle.standing):,}",
+        )
+        for number, cycle in enumerate(simulation.cycles, 1)
+    ]
+    if len(rows) > MOST_CYCLES:
+        rows[MOST_CYCLES - 3 : -2] = [("...", "", "", "", "", "")]
+    rows.append(("All", *(f"{figure:,}" for figure in totals(simulation)), ""))
+    page.table(("Cycle", "Evicted", "Moved", "Came back", "Left Pending", "Misplaced after"), rows, ">>>>>>")
