@@ -1,0 +1,40 @@
+"""Keeping one copy of each value that many objects have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any, TypeVar
+
+H = TypeVar("H", bound=Hashable)
+V = TypeVar("V", str, int)
+
+
+class _FrozenDict(dict[str, V]):
+    """Hashable, so that it and the structs that hold it can be pooled. Nothing changes it."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._values: dict[Any, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def share(self, value: H) -> H:
+        """The first value that was equal to this one."""
+        return self._values.setdefault(value, value)  # type: ignore[no-any-return]
+
+    def mapping(self, items: Mapping[str, V]) -> Mapping[str, V]:
+        known: Mapping[str, V] | None = self._values.get(_FrozenDict(items))
+        if known is not None:
+            return known
+        one = self._values.setdefault
+        return self.share(_FrozenDict({one(key, key): one(value, value) for key, value in items.items()}))
+
+    def clear(self) -> None:
+        self._values.clear()

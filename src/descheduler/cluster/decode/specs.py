@@ -1,0 +1,88 @@
+"""A pod's spec."""
+
+from __future__ import annotations
+
+from descheduler.cluster.decode import requests
+from descheduler.cluster.decode.selectors import label_selector, node_term, node_terms, selector
+from descheduler.cluster.decode.sharing import Pool
+from descheduler.cluster.nodes import NodeRules, Toleration
+from descheduler.cluster.pods import HostPort, PodSpec, PodTerm, Spread
+from descheduler.cluster.selectors import NOTHING, Labels
+from descheduler.cluster.wire import pods as wire
+
+
+def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> PodSpec:
+    share = pool.share
+    together, apart = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
+    all_containers = spec.containers + spec.init_containers
+    decoded = PodSpec(
+        requests=pool.mapping(requests.requests(spec)),
+        scored_requests=share(requests.scored_requests(spec)),
+        container_resources=share(frozenset([name for each in all_containers for name in each.resources.requests])),
+        qos=requests.qos(spec),
+        priority=spec.priority,
+        may_preempt=spec.preemption_policy != "Never",
+        scheduler_name=share(spec.scheduler_name or "default-scheduler"),
+        gated=bool(spec.scheduling_gates),
+        images=share(tuple([share(each.image) for each in spec.containers])),
+        init_images=share(tuple([share(each.image) for each in spec.init_containers])),
+        node_rules=_node_rules(pool, spec),
+        tolerations=share(tuple([Toleration(t.key, t.operator, t.value, t.effect) for t in spec.tolerations])),
+        spread=tuple([_spread(pool, each, labels) for each in spec.topology_spread_constraints]),
+        affinity=tuple([_pod_term(pool, term, namespace) for term in together.required]),
+        anti_affinity=tuple([_pod_term(pool, term, namespace) for term in apart.required]),
+        pod_preferences=tuple(
+            (sign * each.weight, _pod_term(pool, each.pod_affinity_term, namespace))
+            for sign, rules in ((1, together), (-1, apart))
+            for each in rules.preferred
+        ),
+        host_ports=share(_host_ports(spec)),
+        claims=tuple(
+            [each.persistent_volume_claim.claim_name for each in spec.volumes if each.persistent_volume_claim]
+        ),
+        has_ephemeral_claims=any(each.ephemeral for each in spec.volumes),
+        has_local_storage=any(each.empty_dir or each.host_path for each in spec.volumes),
+        has_resource_claims=bool(spec.resource_claims),
+    )
+    return share(decoded)
+
+
+def _node_rules(pool: Pool, spec: wire.PodSpec) -> NodeRules:
+    affinity = spec.affinity.node_affinity
+    preferred = tuple([(each.weight, node_term(pool, each.preference)) for each in affinity.preferred])
+    return pool.share(NodeRules(selector(pool, spec.node_selector), node_terms(pool, affinity.required), preferred))
+
+
+def _spread(pool: Pool, constraint: wire.SpreadConstraint, labels: Labels) -> Spread:
+    selects = NOTHING
+    if given := constraint.label_selector:
+        own = {key: labels[key] for key in constraint.match_label_keys if key in labels}
+        selects = label_selector(pool, given)
+        if own:
+            selects = pool.share(selects & selector(pool, own))
+    decoded = Spread(
+        topology_key=pool.share(constraint.topology_key),
+        max_skew=constraint.max_skew,
+        selector=selects,
+        when_unsatisfiable=pool.share(constraint.when_unsatisfiable),
+        min_domains=constraint.min_domains or 1,
+        honors_affinity=constraint.node_affinity_policy != "Ignore",
+        honors_taints=constraint.node_taints_policy == "Honor",
+    )
+    return pool.share(decoded)
+
+
+def _pod_term(pool: Pool, term: wire.PodAffinityTerm, namespace: str) -> PodTerm:
+    by_label = None if term.namespace_selector is None else label_selector(pool, term.namespace_selector)
+    namespaces = tuple(sorted(term.namespaces)) if term.namespaces or by_label else (namespace,)
+    selects = label_selector(pool, term.label_selector)
+    return pool.share(PodTerm(selects, pool.share(term.topology_key), pool.share(namespaces), by_label))
+
+
+def _host_ports(spec: wire.PodSpec) -> tuple[HostPort, ...]:
+    return tuple(
+        HostPort(port.host_port, port.protocol or "TCP", port.host_ip or "0.0.0.0")
+        for container in (*filter(requests.is_sidecar, spec.init_containers), *spec.containers)
+        for port in container.ports
+        if port.host_port > 0
+    )

@@ -1,0 +1,43 @@
+"""JSON text, or a parsed document, into a wire form."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+
+W = TypeVar("W")
+
+Manifest = msgspec.Raw | Mapping[str, Any]
+
+
+def read_manifest(manifest: Manifest, form: type[W]) -> W:
+    """Raises ValueError, with the path of the field, for a value of the wrong type."""
+    try:
+        if isinstance(manifest, msgspec.Raw):
+            try:
+                return _json_decoder(form).decode(manifest)  # type: ignore[no-any-return]
+            except msgspec.ValidationError:
+                manifest = msgspec.json.decode(manifest)
+        # Not strict, because YAML's numbers and booleans arrive as text.
+        return msgspec.convert(_without_nulls(manifest), form, strict=False)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error).replace("`$.", "`")) from None
+
+
+@cache
+def _json_decoder(form: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(form)
+
+
+def _without_nulls(value: Any) -> Any:
+    """To Kubernetes a null is an absent field, wherever it stands."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return value
