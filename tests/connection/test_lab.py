@@ -1,0 +1,34 @@
+"""The lab itself, as every end-to-end test rests on it."""
+
+from descheduler.kube.credentials import connect
+from tests.builders import READ_AND_EVICT, budget, node, priority_class, service, workload, zonal_volume
+from tests.lab import wait_until
+
+
+def test_a_deleted_pod_is_replaced_scheduled_and_started_even_after_a_restart(lab):
+    lab.load([node("n1", taint="retiring"), node("n2"), *workload("web", ["n1"])])
+    lab.start_kubelet()
+    lab.stop("kube-apiserver")
+    lab.start_apiserver()
+    lab.start_controllers()
+    lab.call("DELETE", "/api/v1/namespaces/default/pods/web-0")
+
+    def seats():
+        return [(pod["spec"].get("nodeName"), pod["status"]["phase"]) for pod in lab.pods().values()]
+
+    assert wait_until(lambda: seats() == [("n2", "Running")], 60)
+
+
+def test_a_reset_removes_every_object_and_frees_its_name(lab):
+    objects = [node("n1"), *workload("db", ["n1"], kind="StatefulSet", namespace="shop"), budget("db")]
+    objects += [service("db"), priority_class("high", 5), *zonal_volume("data", "a")]
+    lab.load(objects)
+    lab.reset()
+    assert lab.pods() == {}
+    assert len(lab.load(objects)) == len(objects)
+
+
+def test_each_user_may_do_only_what_was_granted(lab):
+    for rules, status in ((READ_AND_EVICT, 200), (READ_AND_EVICT[1:], 403)):
+        with connect(str(lab.grant(rules)), None, search=False) as client:
+            assert client.request("GET", "/api/v1/pods").status == status
