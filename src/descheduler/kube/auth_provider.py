@@ -19,6 +19,7 @@ from descheduler.kube.status import Unreachable, excerpt
 
 TIMEOUT = 30.0
 _SUPPORTED = ("oidc", "gcp")
+_TOKENS = ("id-token", "refresh-token")
 _AUTHORITY = "idp-certificate-authority"
 
 
@@ -73,12 +74,12 @@ class AuthProvider:
             "users": [{"name": "only", "user": user}],
         }
         loaded = Configuration()
-        KubeConfigLoader(config, "only", config_persister=self._save).load_and_set(loaded)
+        KubeConfigLoader(config, "only", config_persister=self._save).load_and_set(loaded)  # type: ignore[no-untyped-call]
         return str(loaded.api_key.get("BearerToken", "")).removeprefix("Bearer ")
 
     def _save(self) -> None:
         """An issuer may honour a refresh token only once, so kubectl must find the new one in the file."""
-        renewed = {key: self._settings[key] for key in ("id-token", "refresh-token") if key in self._settings}
+        renewed = {key: value for key, value in self._settings.items() if key in _TOKENS}
         if renewed.items() <= self._provider.config.items():
             return
         saved: list[Any] = documents(self._user.file)

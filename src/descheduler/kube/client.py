@@ -18,7 +18,7 @@ from descheduler.kube.connection import NETWORK_ERRORS, Connection, Route, descr
 from descheduler.kube.identity import Credential, Identity, Stored
 from descheduler.kube.rate_limit import TokenBucket
 from descheduler.kube.status import ApiError, Unreachable, api_error, excerpt
-from descheduler.kube.tls import load_key_pair, trusting
+from descheduler.kube.tls import Trust, load_key_pair
 
 __all__ = ["JSON", "PROTOBUF", "ApiError", "Client", "Reply", "Stream", "Unreachable"]
 
@@ -63,8 +63,7 @@ class Client:
         identity: Identity | None = None,
         *,
         name: str = "the API server",
-        authority: bytes | None = None,
-        verify: bool = True,
+        trust: Trust | None = None,
         headers: Iterable[tuple[str, str]] = (),
         limit: TokenBucket | None = None,
         default_namespace: str = "default",
@@ -73,7 +72,7 @@ class Client:
         self.default_namespace = default_namespace
         self._name = name
         self._identity = identity or Stored()
-        self._authority, self._verify = authority, verify
+        self._trust = trust or Trust()
         self._headers = [("User-Agent", "descheduler"), *headers]
         self._limit = limit
         self._lock = threading.Lock()
@@ -81,6 +80,7 @@ class Client:
         self._tls: tuple[tuple[bytes, bytes] | None, ssl.SSLContext] | None = None
         self._idle: list[tuple[Connection, float]] = []
         self._busy: set[Connection] = set()
+        self._guests: set[Client] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -131,13 +131,29 @@ class Client:
                 connection.cut()
             while self._idle:
                 self._idle.pop()[0].close()
+            for guest in self._guests:
+                guest.close()
+
+    @contextmanager
+    def hosting(self, guest: Client) -> Iterator[Client]:
+        """Use a Client of another server for a while. Closing this one closes that one too."""
+        with self._lock:
+            self._guests.add(guest)
+            if self._closed.is_set():
+                guest.close()
+        try:
+            yield guest
+        finally:
+            with self._lock:
+                self._guests.discard(guest)
+            guest.close()
 
     def _context(self, credential: Credential) -> ssl.SSLContext | None:
         if not self.route.secure:
             return None
         with self._lock:
             if self._tls is None or self._tls[0] != credential.key_pair:
-                context = trusting(self._authority, verify=self._verify)
+                context = self._trust.context()
                 if credential.key_pair:
                     load_key_pair(context, *credential.key_pair)
                 self._tls = credential.key_pair, context

@@ -11,9 +11,10 @@ from urllib.parse import quote
 from descheduler.errors import DeschedulerError
 from descheduler.kube.client import Client
 from descheduler.kube.connection import Route
-from descheduler.kube.identity import Identity, Stored, bearer, pem, read_text_file
+from descheduler.kube.identity import Identity, Stored, basic, bearer, pem, read_text_file
 from descheduler.kube.kubeconfig import Choice, Entry, Server, User, choose
 from descheduler.kube.rate_limit import TokenBucket
+from descheduler.kube.tls import Trust
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -32,6 +33,11 @@ def connect(kubeconfig: str | None, context: str | None, *, search: bool, qps: f
     if not (host and port):
         raise DeschedulerError(f"found no cluster: {looked}, and this is not running in a pod")
     return _in_cluster(f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}", limit)
+
+
+def service_account() -> Path | None:
+    """The folder of this pod's token and authorities, if this is a pod that has one."""
+    return SERVICE_ACCOUNT if os.environ.get("KUBERNETES_SERVICE_HOST") and SERVICE_ACCOUNT.is_dir() else None
 
 
 def _usual_places() -> list[Path]:
@@ -53,7 +59,7 @@ def _in_cluster(server: str, limit: TokenBucket) -> Client:
         client = Client(
             Route.to(server),
             Stored(SERVICE_ACCOUNT / "token"),
-            authority=pem(SERVICE_ACCOUNT / "ca.crt", "the certificate authority"),
+            trust=Trust(authority=pem(SERVICE_ACCOUNT / "ca.crt", "the certificate authority"), system=False),
             limit=limit,
         )
         if namespace.exists():
@@ -88,8 +94,7 @@ def _client_for(choice: Choice, limit: TokenBucket) -> Client:
         route,
         # Like kubectl, send no secret in the clear: plain HTTP is for `kubectl proxy`, which needs none.
         _identity(choice.user, server, authority) if route.secure else None,
-        authority=authority,
-        verify=not server.insecure_skip_tls_verify,
+        trust=Trust(authority=authority, system=authority is None, anyone=server.insecure_skip_tls_verify),
         headers=list(_impersonation(choice.user.value)),
         limit=limit,
         default_namespace=choice.namespace,
@@ -121,7 +126,7 @@ def _authorization(entry: Entry[User]) -> Path | str:
     if user.token:
         return bearer(user.token, f"the token of the user {entry.name!r}")
     if user.username:
-        return "Basic " + base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
+        return basic(user.username, user.password)
     return ""
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -30,6 +31,10 @@ def bearer(token: str, source: str) -> str:
     if not (token.isascii() and token.isprintable()):
         raise DeschedulerError(f"{source} holds a line break or another character that no token has")
     return f"Bearer {token}"
+
+
+def basic(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
 def read_text_file(path: Path, what: str) -> bytes:

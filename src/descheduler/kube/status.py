@@ -96,6 +96,7 @@ def _fields(message: bytes) -> list[tuple[int, Any]]:
     from google.protobuf.unknown_fields import UnknownFieldSet
 
     try:
-        return [(field.field_number, field.data) for field in UnknownFieldSet(Empty.FromString(message))]
+        fields: Any = UnknownFieldSet(Empty.FromString(message))
+        return [(field.field_number, field.data) for field in fields]
     except (DecodeError, TypeError) as error:
         raise ValueError("not a protobuf message") from error

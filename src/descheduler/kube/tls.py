@@ -7,27 +7,36 @@ import ssl
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from descheduler.errors import DeschedulerError
 
 
-def trusting(authority: bytes | None, *, verify: bool = True) -> ssl.SSLContext:
-    """A client's context that trusts the PEM certificates of `authority`, or else those that the system trusts."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not verify:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-    elif authority is None:
-        context.load_default_certs()
-    else:
+@dataclass(frozen=True, kw_only=True)
+class Trust:
+    """The servers that a client believes."""
+
+    authority: bytes | None = None
+    """PEM certificates."""
+    system: bool = True
+    anyone: bool = False
+
+    def context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         # Go, and so kubectl, takes an intermediate certificate as an anchor.
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        try:
-            context.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
-        except (ssl.SSLError, ValueError):
-            raise DeschedulerError("the certificate authority holds no PEM certificate") from None
-    return context
+        if self.anyone:
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
+        elif self.system:
+            context.load_default_certs()
+        if self.authority is not None:
+            try:
+                context.load_verify_locations(cadata=self.authority.decode("ascii", errors="ignore"))
+            except (ssl.SSLError, ValueError, TypeError):
+                raise DeschedulerError("the certificate authority holds no PEM certificate") from None
+        return context
 
 
 def load_key_pair(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
