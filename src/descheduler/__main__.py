@@ -1,0 +1,3 @@
+from descheduler.cli.main import main
+
+main()

@@ -1,0 +1,135 @@
+"""The entry points. Each command imports what it needs when it runs, so that start-up stays quick."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
+
+from descheduler.cli import completion, policy_commands, previews
+from descheduler.cli.snapshot import snapshot
+from descheduler.cli.streams import complain, write_result
+from descheduler.errors import DeschedulerError
+
+_READ_ONLY = (previews.plan, previews.explain, previews.simulate, snapshot)
+
+
+def main() -> NoReturn:
+    _exit_with(descheduler_app)
+
+
+def kubectl_main() -> NoReturn:
+    _exit_with(kubectl_app)
+
+
+def kubectl_complete_main() -> None:
+    """kubectl runs this, as `kubectl_complete-deschedule`, to complete the plugin's arguments."""
+    print(completion.for_kubectl(kubectl_app(), sys.argv[1:]))
+
+
+def descheduler_app() -> App:
+    from descheduler.cli.demo import demo
+    from descheduler.cli.run import run
+
+    app = _app(
+        "descheduler",
+        "Evict misplaced pods, so that the scheduler can place them better.\n\n"
+        "Without a command, this runs the policy and evicts. No command changes anything in a cluster.",
+        [*_READ_ONLY, policy_commands.validate, policy_commands.migrate, policy_commands.schema, demo, version],
+    )
+    app.default(run)
+    return app
+
+
+def kubectl_app() -> App:
+    return _app("kubectl-deschedule", "Show what the descheduler would evict, and why. Never evicts.", _READ_ONLY)
+
+
+def version() -> None:
+    """Print the version."""
+    from importlib import metadata
+
+    write_result(f"descheduler {metadata.version('descheduler')}\n")
+
+
+def execute(app: App, words: Sequence[str]) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        app(_command_first(app, list(words)))
+        sys.stdout.flush()
+    except CycloptsError as error:
+        complain(_usage_problem(app, error))
+    except DeschedulerError as error:
+        complain(str(error))
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Python would otherwise try the pipe again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    else:
+        return 0
+    return 1
+
+
+def _exit_with(build: Callable[[], App]) -> NoReturn:
+    # Nothing here multiplies matrices or has pydantic plugins, and both cost time at start-up.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    app, words = build(), sys.argv[1:]
+    if words and words[0] in app:
+        # A command keeps nearly all that it builds until it ends, so looking for garbage only costs time.
+        gc.disable()
+    status = execute(app, words)
+    gc.freeze()
+    sys.exit(status)
+
+
+def _app(name: str, summary: str, commands: Sequence[Callable[..., None]]) -> App:
+    app = App(
+        name=name,
+        help=summary,
+        default_parameter=Parameter(negative=(), allow_repeating=True),
+        version_flags=(),
+        result_action="return_none",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+    )
+    for position, command in enumerate([*commands, completion.command_for(app)]):
+        app.command(command, sort_key=position)
+    return app
+
+
+def _command_first(app: App, words: list[str]) -> list[str]:
+    """Go programs let flags come before the command, as in `kubectl deschedule -n shop plan`."""
+    if words == ["--version"] and "version" in app:
+        return ["version"]
+    if words[:1] == ["help"]:
+        return [*words[1:], "--help"]
+    if app.default_command:
+        return words
+    at = 0
+    while at < len(words) and words[at].startswith("-") and words[at] not in app:
+        at += 1 if "=" in words[at] or (len(words[at]) > 2 and words[at][1] != "-") else 2
+    return [*words[at : at + 1], *words[:at], *words[at + 1 :]]
+
+
+def _usage_problem(app: App, error: CycloptsError) -> str:
+    from difflib import get_close_matches
+
+    command = " ".join([app.name[0], *(error.command_chain or ())])
+    problem = str(error)
+    if isinstance(error, UnusedCliTokensError) and error.unused_tokens:
+        word = error.unused_tokens[0]
+        problem = f'unexpected "{word}".'
+        if word.lower() in ("true", "false"):
+            problem += f" Join it to its flag, as in --dry-run={word}."
+        elif not error.command_chain and (matches := get_close_matches(word, list(app), n=1)):
+            problem += " The command comes before the flags." if word in app else f" Did you mean {matches[0]}?"
+    return f"{problem} See `{command} --help`."

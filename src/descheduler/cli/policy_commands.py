@@ -1,0 +1,65 @@
+"""`validate`, `migrate` and `schema`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from descheduler.cli.inputs import read_policy_file
+from descheduler.cli.streams import complain, tell, warn, write_result
+from descheduler.errors import DeschedulerError
+
+PolicyFile = Annotated[Path, Parameter(allow_leading_hyphen=True, help="A policy, or - for standard input.")]
+PolicyFlag = Annotated[Path | None, Parameter(allow_leading_hyphen=True, help="Another way to name the file.")]
+
+
+def validate(*files: PolicyFile, policy_config_file: PolicyFlag = None) -> None:
+    """Check policies without a cluster. Fails on warnings too."""
+    paths = _named(files, policy_config_file)
+    if not all([_is_valid(path) for path in paths]):  # noqa: C419 - every file is to be reported on
+        raise SystemExit(1)
+
+
+def migrate(*files: PolicyFile, policy_config_file: PolicyFlag = None) -> None:
+    """Print a policy as descheduler/v1alpha2."""
+    from descheduler.policy.migration import migrated
+
+    path, *more = _named(files, policy_config_file)
+    if more:
+        raise DeschedulerError("migrate takes one policy at a time")
+    reading = read_policy_file(path)
+    warn(reading.policy.warnings)
+    write_result(migrated(reading.as_v1alpha2))
+
+
+def schema() -> None:
+    """Print the JSON Schema of a policy, for editors."""
+    from descheduler.policy.schema import policy_schema
+
+    write_result(json.dumps(policy_schema(), indent=2) + "\n")
+
+
+def _named(files: tuple[Path, ...], flag: Path | None) -> list[Path]:
+    if not (paths := [*files, *([flag] if flag else [])]):
+        raise DeschedulerError("name a policy file, or - for standard input")
+    return paths
+
+
+def _is_valid(path: Path) -> bool:
+    from descheduler.policy.mistakes import Severity
+    from descheduler.report.phrases import printable
+
+    try:
+        findings = read_policy_file(path).findings
+    except DeschedulerError as error:
+        complain(str(error))
+        return False
+    for finding in findings:
+        tell(f"{finding.mistake.severity.name.lower()}: {finding}")
+    if any(finding.mistake.severity is Severity.WARNING for finding in findings):
+        return False
+    write_result(f"{printable(str(path))} is valid\n")
+    return True

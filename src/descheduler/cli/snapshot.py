@@ -1,0 +1,43 @@
+"""`snapshot`."""
+
+from __future__ import annotations
+
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from descheduler.cli.inputs import Context, Kubeconfig, read_policy_file
+from descheduler.cli.previews import IgnoredNamespace
+from descheduler.cli.streams import progress, warn, writing
+
+
+def snapshot(
+    *,
+    policy_config_file: Annotated[
+        Path | None, Parameter(allow_leading_hyphen=True, help="Also save the usage figures that this policy asks for.")
+    ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    namespace: IgnoredNamespace = None,
+) -> None:
+    """Print what planning reads from a cluster, to use later with --snapshot."""
+    from descheduler.kube.capture import write_snapshot
+    from descheduler.kube.credentials import connect
+    from descheduler.kube.usage import read_usage
+    from descheduler.planning.needs import needs
+
+    if namespace:
+        warn(["--namespace is ignored: planning needs the pods of every namespace"])
+    policy = read_policy_file(policy_config_file).policy if policy_config_file else None
+    needed, usage = None, None
+    with connect(str(kubeconfig or ""), context, search=True) as client:
+        if policy:
+            needed = needs(policy)
+            usage, warnings = read_usage(client, policy, needed, datetime.now(UTC))
+            warn([*policy.warnings, *warnings])
+        with progress("Saving the cluster") as on_progress, writing():
+            omissions = write_snapshot(client, needed, sys.stdout.buffer, usage=usage, on_progress=on_progress)
+    warn(omissions)

@@ -1,0 +1,143 @@
+"""The arguments of DefaultEvictor."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from descheduler.cluster.selectors import EVERYTHING
+from descheduler.policy.fields import Duration, SelectorText
+from descheduler.policy.model import DEFAULT_PROTECTIONS, Evictor, Protection
+from descheduler.strategies.args import Args, Count, LabelSelector, Switch
+
+DEFAULT_EVICTOR = "DefaultEvictor"
+_SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
+
+
+class PriorityThreshold(Args):
+    value: Annotated[int, Field(strict=True, ge=-(2**31), le=_SYSTEM_CRITICAL_PRIORITY)] | None = None
+    """Protect pods of this priority or above."""
+    name: str = ""
+    """The same, with the value of this PriorityClass."""
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if self.name and self.value is not None:
+            raise ValueError("set value or name, not both")
+        return self
+
+
+class StorageClass(Args):
+    name: Annotated[str, Field(min_length=1)]
+    """The name of a StorageClass."""
+
+
+class ClaimProtection(Args):
+    protected_storage_classes: tuple[StorageClass, ...] = ()
+    """Narrows PodsWithPVC to claims of these classes."""
+
+
+class ProtectionConfig(Args):
+    pods_with_pvc: ClaimProtection | None = Field(default=None, alias="PodsWithPVC")
+    """Settings of that protection."""
+
+
+class PodProtections(Args):
+    default_disabled: tuple[
+        Literal["PodsWithLocalStorage", "DaemonSetPods", "SystemCriticalPods", "FailedBarePods"], ...
+    ] = ()
+    """Protections to lift."""
+    extra_enabled: tuple[Literal["PodsWithPVC", "PodsWithoutPDB", "PodsWithResourceClaims"], ...] = ()
+    """Protections to add."""
+    config: ProtectionConfig | None = None
+    """Settings of single protections."""
+
+    @field_validator("default_disabled", "extra_enabled")
+    @classmethod
+    def _each_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if repeated := [name for name in sorted(set(names)) if names.count(name) > 1]:
+            raise ValueError(f"lists {repeated[0]} twice; remove one")
+        return names
+
+    @property
+    def storage_classes(self) -> frozenset[str]:
+        claims = self.config and self.config.pods_with_pvc
+        return frozenset(each.name for each in claims.protected_storage_classes) if claims else frozenset()
+
+
+class EvictorArgs(Args):
+    """Which pods a profile may evict at all."""
+
+    pod_protections: PodProtections | None = None
+    """The kinds of pod to leave alone."""
+    node_fit: Switch = False
+    """Evict a pod only if some other node passes its selector, tolerations, requests and anti-affinity."""
+    node_selector: SelectorText = Field(default_factory=lambda: EVERYTHING)
+    """The nodes that `nodeFit` considers."""
+    label_selector: LabelSelector | None = None
+    """Evict only pods with these labels."""
+    namespace_label_selector: LabelSelector | None = None
+    """Evict only from namespaces with these labels."""
+    priority_threshold: PriorityThreshold | None = None
+    """Protect pods from some priority up. It has no effect while SystemCriticalPods is lifted."""
+    min_replicas: Count = 0
+    """Protect pods whose owner has fewer pods than this."""
+    min_pod_age: Duration | None = None
+    """Protect pods younger than this."""
+    no_eviction_policy: Literal["Preferred", "Mandatory", ""] = "Preferred"
+    """With Mandatory, the annotation `descheduler.alpha.kubernetes.io/prefer-no-eviction` protects a pod."""
+    evict_local_storage_pods: Switch = False
+    """The older way to lift PodsWithLocalStorage."""
+    evict_daemon_set_pods: Switch = False
+    """The older way to lift DaemonSetPods."""
+    evict_system_critical_pods: Switch = False
+    """The older way to lift SystemCriticalPods."""
+    evict_failed_bare_pods: Switch = False
+    """The older way to lift FailedBarePods."""
+    ignore_pvc_pods: Switch = False
+    """The older way to add PodsWithPVC."""
+    ignore_pods_without_pdb: Switch = Field(default=False, alias="ignorePodsWithoutPDB")
+    """The older way to add PodsWithoutPDB."""
+
+    @model_validator(mode="after")
+    def _one_spelling_of_protections(self) -> Self:
+        if self._listed() and (switched := self._switched()):
+            moves = (
+                f"{switch} with {protection} under "
+                + ("defaultDisabled" if protection in DEFAULT_PROTECTIONS else "extraEnabled")
+                for switch, protection in switched.items()
+            )
+            raise ValueError(f"podProtections cannot be mixed with the older switches; replace {' and '.join(moves)}")
+        return self
+
+    def _listed(self) -> set[Protection]:
+        lists = self.pod_protections
+        return {Protection(name) for name in (*lists.default_disabled, *lists.extra_enabled)} if lists else set()
+
+    def _switched(self) -> dict[str, Protection]:
+        switches = (
+            (self.evict_local_storage_pods, "evictLocalStoragePods", Protection.LOCAL_STORAGE),
+            (self.evict_daemon_set_pods, "evictDaemonSetPods", Protection.DAEMON_SET),
+            (self.evict_system_critical_pods, "evictSystemCriticalPods", Protection.SYSTEM_CRITICAL),
+            (self.evict_failed_bare_pods, "evictFailedBarePods", Protection.FAILED_BARE),
+            (self.ignore_pvc_pods, "ignorePvcPods", Protection.PVC),
+            (self.ignore_pods_without_pdb, "ignorePodsWithoutPDB", Protection.WITHOUT_PDB),
+        )
+        return {name: protection for is_on, name, protection in switches if is_on}
+
+    def evictor(self) -> Evictor:
+        threshold = self.priority_threshold
+        return Evictor(
+            # Each name or switch turns its protection from the default to the opposite.
+            protections=DEFAULT_PROTECTIONS ^ {*self._listed(), *self._switched().values()},
+            protected_storage_classes=self.pod_protections.storage_classes if self.pod_protections else frozenset(),
+            node_fit=self.node_fit,
+            node_selector=self.node_selector,
+            label_selector=self.label_selector.selector if self.label_selector else EVERYTHING,
+            namespace_selector=self.namespace_label_selector.selector if self.namespace_label_selector else EVERYTHING,
+            priority_threshold=(threshold.name or threshold.value) if threshold else None,
+            min_replicas=self.min_replicas,
+            min_pod_age=self.min_pod_age,
+            no_eviction_is_mandatory=self.no_eviction_policy == "Mandatory",
+        )

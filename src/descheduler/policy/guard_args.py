@@ -1,0 +1,124 @@
+"""`guards`, as a policy and its profiles spell them."""
+
+from __future__ import annotations
+
+import zoneinfo
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from cronsim import CronSim, CronSimError
+from pydantic import field_validator
+
+from descheduler.policy.fields import Duration, NumberOrPercent
+from descheduler.policy.hints import nearest
+from descheduler.policy.mistakes import shortened
+from descheduler.policy.model import Amount, Guards, Placement, Window
+from descheduler.strategies.args import Args, Switch
+
+T = TypeVar("T")
+
+_NAMED_SCHEDULES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+class WindowArgs(Args):
+    schedule: str
+    """When the window opens, as a cron schedule of five fields."""
+    duration: Duration
+    """How long it stays open."""
+    time_zone: str = "UTC"
+    """The time zone of the schedule, such as Europe/Berlin."""
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str) -> str:
+        schedule = _NAMED_SCHEDULES.get(schedule, schedule)
+        problem = f'"{shortened(schedule)}" is not a cron schedule'
+        if schedule.startswith(("TZ=", "CRON_TZ=")):
+            raise ValueError(f"{problem}; the time zone belongs in timeZone")
+        if len(schedule.split()) != 5:
+            raise ValueError(f'{problem}; it takes minute, hour, day, month and weekday, like "0 2 * * 1-5"')
+        try:
+            next(CronSim(schedule, datetime(2000, 1, 1)))
+        except (CronSimError, ValueError) as error:
+            raise ValueError(f"{problem}: {str(error).lower()}") from None
+        except StopIteration:
+            raise ValueError(f'"{shortened(schedule)}" never comes round') from None
+        return schedule
+
+    @field_validator("duration")
+    @classmethod
+    def _opens_at_all(cls, duration: timedelta) -> timedelta:
+        if not duration:
+            raise ValueError("must be longer than zero, or the window never opens")
+        return duration
+
+    @field_validator("time_zone")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        try:
+            zoneinfo.ZoneInfo(name)
+        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+            match = nearest(name, zoneinfo.available_timezones())
+            fix = f"did you mean {match}?" if match else "use a name like Europe/Berlin or UTC"
+            raise ValueError(f'unknown time zone "{shortened(name)}"; {fix}') from None
+        return name
+
+
+class PauseArgs(Args):
+    unready_nodes: NumberOrPercent | None = None
+    """Evict nothing while more nodes than this are not Ready."""
+    pending_pods: NumberOrPercent | None = None
+    """Evict nothing while more pods than this wait for a node."""
+
+
+class GuardArgs(Args):
+    """Conditions that an eviction must meet. Each is off unless set."""
+
+    placement: Placement | None = None
+    """Fit: the replacement must have a seat. Improve: the move must also make things better. Any: no check."""
+    max_unavailable_per_workload: NumberOrPercent | None = None
+    """The most replicas of one workload that may be unavailable. A percentage is rounded down, to at least 1."""
+    cooldown: Duration | None = None
+    """Leave a workload alone while its newest pod is younger than this."""
+    honor_opt_outs: Switch | None = None
+    """Spare pods that opt out of cluster-autoscaler's or Karpenter's evictions."""
+    windows: tuple[WindowArgs, ...] | None = None
+    """Evict only while one of these is open."""
+    pause_when: PauseArgs | None = None
+    """Evict nothing while the cluster is in trouble."""
+
+    @field_validator("max_unavailable_per_workload")
+    @classmethod
+    def _lets_one_go(cls, amount: Amount | None) -> Amount | None:
+        if amount and not amount.value:
+            raise ValueError("must be above zero; to evict nothing, use --dry-run")
+        return amount
+
+    def over(self, inherited: Guards) -> Guards:
+        pause = self.pause_when or PauseArgs()
+        windows = (
+            None if self.windows is None else tuple(Window(w.schedule, w.duration, w.time_zone) for w in self.windows)
+        )
+        return Guards(
+            placement=_either(self.placement, inherited.placement),
+            max_unavailable_per_workload=_either(
+                self.max_unavailable_per_workload, inherited.max_unavailable_per_workload
+            ),
+            cooldown=_either(self.cooldown, inherited.cooldown) or None,
+            honor_opt_outs=_either(self.honor_opt_outs, inherited.honor_opt_outs),
+            windows=_either(windows, inherited.windows),
+            pause_above_unready_nodes=_either(pause.unready_nodes, inherited.pause_above_unready_nodes),
+            pause_above_pending_pods=_either(pause.pending_pods, inherited.pause_above_pending_pods),
+        )
+
+
+def _either(own: T | None, inherited: T) -> T:
+    return inherited if own is None else own

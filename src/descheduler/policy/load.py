@@ -1,0 +1,149 @@
+"""From a file to a checked Policy, or to every mistake in it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from descheduler.cluster.encoding import to_utf8
+from descheduler.errors import DeschedulerError
+from descheduler.policy import v1alpha1, v1alpha2
+from descheduler.policy.checking import Checker, items_at, value_at
+from descheduler.policy.document import MAX_BYTES, TOO_LARGE, Document, read_documents
+from descheduler.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
+from descheduler.policy.hints import Homes, keys_of
+from descheduler.policy.mistakes import Finding, KeyPath, Mistake, PolicyError, Severity, refusal
+from descheduler.policy.model import Guards, Policy, Profile
+from descheduler.policy.profiles import check_plugins
+from descheduler.policy.v1alpha2 import PolicySpec, SchedulerSpec
+from descheduler.policy.wrappers import Found, find_policy
+from descheduler.strategies.table import BUILT_IN
+
+__all__ = ["PolicyError", "Reading", "load_policy", "parse_policy", "policy_of", "read_file", "read_policy"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A policy that was accepted."""
+
+    policy: Policy
+    as_v1alpha2: dict[str, Any]
+    findings: tuple[Finding, ...]
+
+
+def load_policy(path: str | Path) -> Policy:
+    """Read a policy file of either version, or a ConfigMap or Helm values that hold one. Raises PolicyError."""
+    return parse_policy(read_file(path), str(path))
+
+
+def parse_policy(data: bytes | str, source: str = "policy") -> Policy:
+    """The same from YAML or JSON text. `source` names it in messages."""
+    return read_policy(data, source).policy
+
+
+def policy_of(document: Mapping[str, Any]) -> Policy:
+    """The same from the mappings and lists that the text would hold."""
+    try:
+        data = json.loads(json.dumps(document, default=dict, allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise PolicyError(f"a policy may hold only what JSON can: {error}") from None
+    return _read([Document(data, "policy")] if data else [], "policy").policy
+
+
+def read_file(path: str | Path) -> bytes:
+    """Stops just beyond the size limit, so that a wrong path to something huge costs nothing."""
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PolicyError(f"cannot read the policy {path}: {error.strerror}") from None
+
+
+def read_policy(data: bytes | str, source: str) -> Reading:
+    encoded = data.encode(errors="replace") if isinstance(data, str) else data
+    if len(encoded) > MAX_BYTES:
+        raise PolicyError(f"{source}: too large; {TOO_LARGE}")
+    try:
+        text = to_utf8(encoded, source).decode()
+    except DeschedulerError as error:
+        raise PolicyError(str(error)) from None
+    return _read(read_documents(text, source), source)
+
+
+def _read(documents: list[Document], source: str) -> Reading:
+    found, findings = find_policy(documents, source)
+    conversion = _as_v1alpha2(found)
+
+    def as_written(path: KeyPath) -> str:
+        mark = found.document.mark(conversion.origin(path))
+        return mark.text if mark else ""
+
+    checker = Checker(_homes, as_written)
+    policy = _checked(conversion.data, checker)
+    converted = [replace(each, path=conversion.origin(each.path)) for each in checker.mistakes]
+    findings += map(found.document.place, dict.fromkeys([*conversion.mistakes, *converted]))
+    findings.sort(key=lambda finding: finding.line or 0)
+    if policy is None or any(finding.mistake.severity is Severity.ERROR for finding in findings):
+        raise refusal(finding for finding in findings if finding.mistake.severity is not Severity.NOTE)
+    return Reading(replace(policy, warnings=tuple(map(str, findings))), conversion.data, tuple(findings))
+
+
+def _as_v1alpha2(found: Found) -> v1alpha1.Conversion:
+    data = found.document.data
+    if found.api_version:
+        data = {"apiVersion": found.api_version, "kind": v1alpha2.KIND, **data}
+    version = data.get("apiVersion")
+    if version not in (v1alpha1.API_VERSION, v1alpha2.API_VERSION):
+        # Go on in the version that it looks like, to find the other mistakes too.
+        likely = v1alpha1.API_VERSION if "strategies" in data else v1alpha2.API_VERSION
+        conversion = _as_v1alpha2(Found(Document({**data, "apiVersion": likely}, found.document.source)))
+        problem = "is required" if version is None else "is not a version of the policy"
+        conversion.mistakes.append(Mistake(("apiVersion",), f"{problem}; write apiVersion: {likely}"))
+        return conversion
+    return v1alpha1.convert(data) if version == v1alpha1.API_VERSION else v1alpha1.Conversion(data)
+
+
+def _checked(data: dict[str, Any], checker: Checker) -> Policy | None:
+    spec = checker.check(PolicySpec, data)
+    plugins = [check_plugins(data, path, checker) for path, _ in items_at(data, "profiles")]
+    sources = [value_at(provider, "source") for _, provider in items_at(data, "metricsProviders")]
+    if value_at(data, "metricsCollector", "enabled") and "KubernetesMetrics" in sources:
+        checker.add(("metricsCollector",), "metricsProviders lists KubernetesMetrics already; remove this older form")
+    if spec is None:
+        return None
+    if not any(steps for steps, _ in plugins):
+        checker.add(("profiles",), "no strategy is enabled, so nothing is ever evicted", Severity.NOTE)
+    guards = spec.guards.over(Guards()) if spec.guards else Guards()
+    return Policy(
+        profiles=tuple(
+            Profile(
+                name=each.name, steps=steps, evictor=evictor, guards=each.guards.over(guards) if each.guards else guards
+            )
+            for each, (steps, evictor) in zip(spec.profiles, plugins, strict=True)
+        ),
+        node_selector=spec.node_selector,
+        max_per_node=spec.max_no_of_pods_to_evict_per_node,
+        max_per_namespace=spec.max_no_of_pods_to_evict_per_namespace,
+        max_total=spec.max_no_of_pods_to_evict_total,
+        grace_period_seconds=spec.grace_period_seconds,
+        eviction_failure_events=spec.eviction_failure_event_notification,
+        prometheus=spec.prometheus(),
+        scheduler=(spec.scheduler or SchedulerSpec()).settings(),
+    )
+
+
+@cache
+def _homes() -> Homes:
+    top = keys_of(PolicySpec)
+    return {
+        "at the top of the policy": top,
+        "in a profile": top["profiles"],
+        "under guards": top["guards"],
+        f"under the args of {DEFAULT_EVICTOR}": keys_of(EvictorArgs),
+        **{f"under the args of {name}": keys_of(strategy.args) for name, strategy in BUILT_IN.items()},
+        f"to {v1alpha1.API_VERSION}, so change apiVersion": {"strategies": {}},
+    }

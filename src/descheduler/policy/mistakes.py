@@ -1,0 +1,71 @@
+"""What can be wrong with a policy, and how that is said."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from descheduler.errors import DeschedulerError
+
+KeyPath = tuple[str | int, ...]
+"""The keys and list indexes that lead to a value."""
+
+MOST_MISTAKES = 100
+"""A file with more is hardly a policy, and looking for each one's fix takes time."""
+
+
+class Severity(Enum):
+    ERROR = auto()
+    """The policy is refused."""
+    WARNING = auto()
+    """The policy runs, and `validate` fails."""
+    NOTE = auto()
+    """Allowed, but seldom what was meant."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    path: KeyPath
+    message: str
+    severity: Severity = Severity.ERROR
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A mistake with its place in the user's file."""
+
+    source: str
+    line: int | None
+    mistake: Mistake
+
+    def __str__(self) -> str:
+        place = self.source if self.line is None else f"{self.source}:{self.line}"
+        text = ": ".join(filter(None, (place, spelt(self.mistake.path), self.mistake.message)))
+        return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+class PolicyError(DeschedulerError):
+    """A policy that was refused. The message lists every mistake in it."""
+
+
+def refusal(findings: Iterable[Finding]) -> PolicyError:
+    lines = [
+        str(finding)
+        if finding.mistake.severity is Severity.ERROR
+        else f"{finding} ({finding.mistake.severity.name.lower()})"
+        for finding in findings
+    ]
+    if len(lines) == 1:
+        return PolicyError(lines[0])
+    if len(lines) > MOST_MISTAKES:
+        lines[MOST_MISTAKES:] = ["and more"]
+    return PolicyError("\n  ".join(["the policy is refused:", *lines]))
+
+
+def spelt(path: KeyPath) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{shortened(step)}" for step in path).removeprefix(".")
+
+
+def shortened(text: str, most: int = 80) -> str:
+    return text if len(text) <= most else f"{text[:most]}..."

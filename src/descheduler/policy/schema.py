@@ -1,0 +1,44 @@
+"""The JSON Schema of a v1alpha2 policy, with the arguments of every installed strategy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from descheduler.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
+from descheduler.policy.v1alpha2 import KIND, PluginConfig, Plugins, PolicySpec
+from descheduler.strategies import table
+
+Schema = dict[str, Any]
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def policy_schema() -> Schema:
+    strategies = table.available()
+    arguments = {DEFAULT_EVICTOR: EvictorArgs, **{name: strategy.args for name, strategy in strategies.items()}}
+    references, shared = models_json_schema(
+        [(model, "validation") for model in (PolicySpec, *arguments.values())], schema_generator=_Untitled
+    )
+    definitions = shared["$defs"]
+
+    entry = definitions[PluginConfig.__name__]
+    entry["properties"]["name"]["enum"] = list(arguments)
+    entry["properties"]["args"]["type"] = ["object", "null"]
+    entry["allOf"] = [
+        {
+            "if": {"properties": {"name": {"const": name}, "args": {"type": "object"}}},
+            "then": {"properties": {"args": references[model, "validation"]}},
+        }
+        for name, model in arguments.items()
+    ]
+    for point in ("deschedule", "balance"):
+        names = [name for name, strategy in strategies.items() if strategy.extension_point == point]
+        definitions[Plugins.__name__]["properties"][point]["properties"] = {"enabled": {"items": {"enum": names}}}
+
+    root = definitions.pop(PolicySpec.__name__)
+    return {"$schema": _Untitled.schema_dialect, **root, "title": KIND, "$defs": definitions}
