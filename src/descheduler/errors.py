@@ -1,5 +1,21 @@
 """The root of the errors that a user can cause."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+from heapq import nlargest
+from os.path import commonprefix
+
+# difflib needs many seconds for the 150,000 pods of a large cluster, so it sees only a shortlist.
+_SHORTLIST = 2000
+
 
 class DeschedulerError(Exception):
     """Bad input or a failed dependency. The message names the cause, and is shown without a traceback."""
+
+
+def not_found(kind: str, name: str, known: Iterable[str]) -> DeschedulerError:
+    def likeness(other: str) -> int:
+        return len(commonprefix([name, other])) + len(commonprefix([name[::-1], other[::-1]]))
+
+    nearest = get_close_matches(name, nlargest(_SHORTLIST, known, key=likeness), cutoff=0.5)
+    return DeschedulerError(f"there is no {kind} {name}" + (f"; the nearest: {', '.join(nearest)}" if nearest else ""))

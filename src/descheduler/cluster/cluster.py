@@ -70,6 +70,9 @@ class Cluster:
         for items in self._by_type.values():
             yield from items
 
+    def with_objects(self, objects: Iterable[ClusterObject]) -> Cluster:
+        return Cluster(objects, self.unread, self.usage)
+
     def pod(self, namespace: str, name: str) -> Pod | None:
         at = bisect_left(self.pods, (namespace, name), key=_full_name)
         return self.pods[at] if at < len(self.pods) and _full_name(self.pods[at]) == (namespace, name) else None
@@ -116,6 +119,18 @@ class Cluster:
     @cached_property
     def templates(self) -> TemplateIndex:
         return TemplateIndex(self.replicas, self.namespaces)
+
+    @cached_property
+    def terminating(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.terminating and not pod.finished]
+
+    @cached_property
+    def resizing(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.resized and not pod.finished]
+
+    @cached_property
+    def unscheduled(self) -> list[Pod]:
+        return [pod for pod in self.pods_on("") if not pod.finished and not pod.terminating]
 
     @cached_property
     def unknown_load(self) -> frozenset[str]:

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from descheduler.cluster.nodes import Node, NodeRules, NodeTerm, Taint, Toleration, untolerated
+from descheduler.cluster.nodes import Node, NodeRules, NodeTerm, Toleration, untolerated
 from descheduler.cluster.selectors import EVERYTHING, Requirement, Selector
 
 Ints = NDArray[np.int64]
@@ -18,7 +18,6 @@ Mask = NDArray[np.bool_]
 V = TypeVar("V", bound=Hashable)
 
 REPELLING = ("NoSchedule", "NoExecute")
-CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 # Each remembered answer is as long as the list of nodes, and there may be a distinct rule for every pod.
 REMEMBERED = 512
 
@@ -46,6 +45,10 @@ class Topology(Column[str | None]):
     @cached_property
     def labelled(self) -> Mask:
         return ~self.among([None])
+
+    @cached_property
+    def on_every_node(self) -> bool:
+        return None not in self.code_of
 
     @cached_property
     def one_node_each(self) -> bool:

@@ -25,6 +25,10 @@ class Taint(Struct, frozen=True, order=True, gc=False):
         return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
 
 
+CORDONED = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+NOT_READY = Taint("node.kubernetes.io/not-ready", effect="NoSchedule")
+
+
 class Toleration(Struct, frozen=True, gc=False):
     key: str = ""
     operator: str = ""

@@ -27,6 +27,10 @@ class Kind(StrEnum):
     CSI_NODE = "CSINode"
 
 
+CONTROLLER_KINDS = (Kind.REPLICA_SET, Kind.STATEFUL_SET, Kind.REPLICATION_CONTROLLER)
+STORAGE_KINDS = (Kind.CLAIM, Kind.VOLUME, Kind.CSI_NODE)
+
+
 class Namespace(Struct, frozen=True, gc=False):
     name: str
     labels: Labels

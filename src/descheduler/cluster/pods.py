@@ -144,6 +144,10 @@ class ContainerState(Struct, frozen=True, gc=False):
     exit_code: int | None = None
     """None unless the container is terminated now."""
 
+    @property
+    def reasons(self) -> tuple[str, str]:
+        return self.waiting_reason, self.terminated_reason
+
 
 class PodStatus(Struct, frozen=True, kw_only=True, gc=False):
     """Most pods are in the same state, so equal ones are shared."""
@@ -156,6 +160,12 @@ class PodStatus(Struct, frozen=True, kw_only=True, gc=False):
     containers: tuple[ContainerState, ...] = ()
     init_containers: tuple[ContainerState, ...] = ()
     ephemeral_containers: tuple[ContainerState, ...] = ()
+
+    def with_init_containers(self, wanted: bool) -> tuple[ContainerState, ...]:
+        return self.containers + self.init_containers if wanted else self.containers
+
+    def exited_with(self, codes: tuple[int, ...], *, init: bool) -> bool:
+        return any(container.exit_code in codes for container in self.with_init_containers(init))
 
 
 class Pod(Struct, frozen=True, eq=False, gc=False):

@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from descheduler.cluster.objects import Kind
+from descheduler.cluster.objects import CONTROLLER_KINDS, STORAGE_KINDS, Kind
 from descheduler.cluster.pods import Template
 from descheduler.cluster.selectors import EVERYTHING
 from descheduler.policy.model import Evictor, Policy, Protection
-
-STORAGE_KINDS = (Kind.CLAIM, Kind.VOLUME, Kind.CSI_NODE)
-CONTROLLER_KINDS = (Kind.REPLICA_SET, Kind.STATEFUL_SET, Kind.REPLICATION_CONTROLLER)
 
 _GUESSED_WORKLOAD = "a workload's size and selector are taken from its pods"
 WITHOUT: Mapping[Kind, str] = {

@@ -43,17 +43,17 @@ class Cycle(Protocol):
     def improving(self) -> bool:
         """Whether `guards.placement` is Improve."""
 
+    def pods(self, *, finished: bool = False) -> Iterator[Pod]:
+        """The pods on `nodes` that the strategy's arguments cover and that are not yet taken, node by node."""
+
     def pods_on(self, node: Node, *, finished: bool = False) -> list[Pod]:
-        """The node's pods that the strategy's arguments cover and that are not yet taken, by name."""
+        """Those of `pods` that are on one node, by name."""
 
     def templates(self) -> Iterator[Template]:
         """The templates that the strategy's arguments cover."""
 
-    def pods_of(self, template: Template, *, finished: bool = False) -> list[Pod]:
-        """The template's pods on `nodes` that are not yet taken, by name."""
-
-    def is_taken(self, pod: Pod) -> bool:
-        """Whether the pod is already being evicted in this cycle."""
+    def pods_of(self, template: Template, *, taken: bool = False) -> list[Pod]:
+        """The template's unfinished pods on `nodes`, by name. With `taken`, also those that are being evicted."""
 
     def is_protected(self, pod: Pod) -> bool:
         """Whether DefaultEvictor protects the pod."""
@@ -64,6 +64,9 @@ class Cycle(Protocol):
     def fits(self, pod: Pod) -> Mask:
         """Those of `nodes` that pass the `nodeFit` test for the pod, its own included."""
 
+    def position(self, pod: Pod) -> int:
+        """Where the pod's node stands in every array."""
+
     def propose(self, pod: Pod, reason: str) -> bool:
         """Ask for the pod's eviction, and learn whether it is taken."""
 
@@ -73,8 +76,8 @@ class Cycle(Protocol):
     def hold_back(self, pod: Pod, reason: str, because: str) -> None:
         """Record that the strategy would propose the pod, but for a condition of its own."""
 
-    def note(self, finding: str) -> None:
-        """Say what the strategy found, above all why there is nothing to do."""
+    def note(self, finding: str, *, idle: bool = False) -> None:
+        """Say what the strategy found. An `idle` finding is shown only if the strategy then wants no pod at all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +90,7 @@ class Move:
 
 
 Measure = Callable[[Move], Floats | Ints | None]
-"""For each target, by how much the move changes the disorder; None if the strategy does not care."""
+"""For each target, by how much the move changes the disorder; None if it does not. Asked of covered pods only."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +101,7 @@ class Strategy(Generic[A]):
     nominate: Callable[[A, Cycle], None]
     measure: Callable[[A, Cycle], Measure] | None = None
     """How `placement: Improve` judges a move. Without one, a seat is enough, even on the same node."""
-    mends_hard_rule: Callable[[A, Move, Cycle], bool] | None = None
-    """Whether a move ends a breach of a hard rule, for which it may make other measures worse."""
+    mends_hard_rule: Callable[[A, Cycle, Pod], bool] | None = None
+    """Whether a pod that it nominates breaks a hard rule, to mend which a move may make other measures worse."""
     describe: Callable[[A, Cycle, Pod], str] | None = None
     """For `explain`: the numbers that the strategy sees for a pod."""

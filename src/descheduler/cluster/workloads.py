@@ -1,0 +1,100 @@
+"""Workloads: the pods of one Deployment, StatefulSet or other owner, taken together."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.objects import CONTROLLER_KINDS, Controller
+from descheduler.cluster.pods import Pod, Template
+from descheduler.cluster.selectors import EVERYTHING, Selector
+
+TEMPLATE_HASH = "pod-template-hash"
+LABELS_OF_ONE_REPLICA = (
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "controller-revision-hash",
+)
+
+
+def controller_selector(cluster: Cluster, template: Template) -> Selector:
+    """The selector of a pod's ReplicaSet or the like. If that was not read, the pod's labels stand in for it."""
+    owner = template.controller
+    if owner is None or owner.kind not in CONTROLLER_KINDS:
+        return EVERYTHING
+    if controller := cluster.controller_of(template):
+        return controller.selector
+    return Selector.of({key: value for key, value in template.labels.items() if key not in LABELS_OF_ONE_REPLICA})
+
+
+@dataclass(frozen=True)
+class Health:
+    size: int
+    unavailable: int
+    """Replicas that are unready, terminating or missing."""
+    newest: float
+    """When its youngest pod was created."""
+
+
+class Workloads:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._name_of = cache(self._owner_name)
+        self._health: dict[str, Health] = {}
+
+    def name_of(self, pod: Pod) -> str:
+        """Such as `shop/Deployment/web`. A pod with no owner is a workload of its own."""
+        return self._name_of(pod.template) or f"{pod.namespace}/Pod/{pod.name}"
+
+    def health_of(self, pod: Pod) -> Health:
+        name = self.name_of(pod)
+        if name not in self._health:
+            templates = self._templates.get(name)
+            pods = [pod for t in templates for pod in self._cluster.replicas[t]] if templates else [pod]
+            self._health[name] = _health([pod for pod in pods if not pod.finished], self._controllers.get(name, []))
+        return self._health[name]
+
+    def _owner_name(self, template: Template) -> str:
+        if (owner := template.controller) is None:
+            return ""
+        if controller := self._cluster.controller_of(template):
+            return _top_name(controller)
+        suffix = f"-{template.labels.get(TEMPLATE_HASH)}"
+        if owner.kind == "ReplicaSet" and TEMPLATE_HASH in template.labels and owner.name.endswith(suffix):
+            return f"{template.namespace}/Deployment/{owner.name.removesuffix(suffix)}"
+        return f"{template.namespace}/{owner.kind}/{owner.name}"
+
+    @cached_property
+    def _templates(self) -> dict[str, list[Template]]:
+        groups = defaultdict(list)
+        for template in self._cluster.replicas:
+            groups[self._name_of(template)].append(template)
+        return groups
+
+    @cached_property
+    def _controllers(self) -> dict[str, list[Controller]]:
+        groups = defaultdict(list)
+        for controller in self._cluster.controllers.values():
+            groups[_top_name(controller)].append(controller)
+        return groups
+
+
+def _top_name(controller: Controller) -> str:
+    # One operator's resource may own several StatefulSets, which are no stand-ins for each other.
+    top = controller.owner if controller.owner and controller.kind != "StatefulSet" else controller
+    return f"{controller.namespace}/{top.kind}/{top.name}"
+
+
+def _health(pods: list[Pod], controllers: list[Controller]) -> Health:
+    terminating = sum(pod.terminating for pod in pods)
+    ready = sum(pod.status.ready and not pod.terminating for pod in pods)
+    newest = max((pod.created for pod in pods), default=0.0)
+    if not controllers:
+        # Whether a terminating pod has been replaced yet cannot be told, so it counts as unavailable.
+        return Health(len(pods) - terminating, len(pods) - ready, newest)
+    # During a rollout the ReplicaSets together ask for more than their Deployment does.
+    desired = [c.owner_replicas for c in controllers if c.replicas and c.owner_replicas is not None]
+    size = max(desired) if desired else sum(controller.replicas for controller in controllers)
+    return Health(size, max(size - ready, len(pods) - terminating - ready), newest)

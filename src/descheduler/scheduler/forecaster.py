@@ -1,0 +1,173 @@
+"""Plays evictions on the what-if cluster: who is scheduled when, and where they sit."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from descheduler.cluster.node_table import Floats, Ints
+from descheduler.cluster.pods import Pod, Template
+from descheduler.scheduler.forecast import Fate, Forecast, NodeVerdict
+from descheduler.scheduler.profile import WEIGHTS, Profile, Ranking
+from descheduler.scheduler.settings import SchedulerSettings
+from descheduler.scheduler.what_if import View, WhatIf
+
+LISTED_WHEN_SAMPLED = 8
+# Each freed seat is offered to the pods that wait. Only so many kinds of them are asked, highest priority first.
+WAITING_TEMPLATES = 64
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The prospects of one replacement."""
+
+    pod: Pod
+    forecast: Forecast
+    seat: int | None = None
+    """The likeliest node, and the first by name among equals."""
+    ranking: Ranking | None = None
+    """None if the scheduler has no say, or nobody knows what it would say."""
+    view: View = View.AFTER
+
+
+class Forecaster:
+    def __init__(self, what_if: WhatIf, settings: SchedulerSettings, *, ignoring: Pod | None = None) -> None:
+        """Pods that are Pending, other than `ignoring`, take their seats now."""
+        self._what_if, self._table = what_if, what_if.table
+        self._profile = Profile(what_if, settings)
+        self.seated: dict[Pod, int] = {}
+        """Where those Pending pods went that had a seat from the start."""
+        self._waiting = self._seat_pending([pod for pod in what_if.cluster.unscheduled if pod is not ignoring])
+
+    def evict(self, pod: Pod, *, list_all: bool = False) -> Outlook:
+        """Take the pod off its node, and forecast its replacement, which is not yet seated."""
+        self._what_if.evict(pod)
+        if self._waiting and not pod.finished and pod.node_name in self._table.position:
+            self._offer_freed_seat(self._table.position[pod.node_name])
+        if reason := _why_not_replaced(pod):
+            return Outlook(pod, Forecast(Fate.NOT_REPLACED, note=reason))
+        controller = self._what_if.cluster.controller_of(pod.template)
+        if controller and controller.pinned_to:
+            fate = Fate.RETURNS if controller.pinned_to == pod.node_name else Fate.MOVES
+            forecast = Forecast(fate, {controller.pinned_to: 1.0}, note="its template names the node")
+            return Outlook(pod, forecast, self._table.position.get(controller.pinned_to))
+        if reason := self._profile.unknown(pod.template):
+            return Outlook(pod, Forecast(Fate.UNKNOWN, note=reason))
+        for view in _moments(pod):
+            ranking = self._profile.rank(pod.template, view)
+            if ranking.has_seat:
+                return self._seated(pod, ranking, view, list_all)
+        forecast = Forecast(Fate.PENDING, {}, 0.0, _why_pending(ranking), self._profile.could_preempt(pod.template))
+        return Outlook(pod, forecast, ranking=ranking)
+
+    def settle(self, outlook: Outlook) -> None:
+        if outlook.seat is not None:
+            self._what_if.seat(outlook.pod, outlook.seat)
+
+    def possible_landings(self, outlook: Outlook, margin: int) -> Iterator[tuple[Ints, Floats]]:
+        """For each moment at which the replacement may be scheduled, the nodes near the best score and their chances."""
+        if outlook.ranking is None:
+            if outlook.seat is not None:
+                yield np.array([outlook.seat]), np.ones(1)
+            return
+        yield outlook.ranking.chances(margin)
+        if outlook.view is View.DURING and (later := self._profile.rank(outlook.pod.template, View.AFTER)).has_seat:
+            yield later.chances(margin)
+
+    def verdicts(self, outlook: Outlook) -> tuple[NodeVerdict, ...]:
+        """Every node, the best first."""
+        if (ranking := outlook.ranking) is None:
+            return ()
+        chances = outlook.forecast.chances or {}
+        rank_of = {int(node): at for at, node in enumerate(ranking.feasible)}
+        verdicts = []
+        for position, node in enumerate(self._table.nodes):
+            if (at := rank_of.get(position)) is None:
+                failed = next(name for name, passing in ranking.filters if not passing[position])
+                verdicts.append(NodeVerdict(node.name, 0.0, failed, {}))
+            else:
+                scores = {name: WEIGHTS[name] * int(score[at]) for name, score in ranking.scores.items()}
+                verdicts.append(NodeVerdict(node.name, chances.get(node.name, 0.0), None, scores))
+        return tuple(sorted(verdicts, key=lambda v: (v.ruled_out_by is not None, -v.chance, -v.total)))
+
+    def _seated(self, pod: Pod, ranking: Ranking, view: View, list_all: bool) -> Outlook:
+        nodes, chances = _likeliest_first(ranking)
+        listed = LISTED_WHEN_SAMPLED if ranking.is_sampled and not list_all else len(nodes)
+        names = (self._table.nodes[node].name for node in nodes[:listed].tolist())
+        by_name = dict(zip(names, chances[:listed].tolist(), strict=True))
+        returns = by_name.get(pod.node_name, 0) >= 0.5
+        forecast = Forecast(Fate.RETURNS if returns else Fate.MOVES, by_name, float(chances[listed:].sum()))
+        return Outlook(pod, forecast, int(nodes[0]), ranking, view)
+
+    def _seat_pending(self, pods: list[Pod]) -> dict[Template, list[Pod]]:
+        waiting: dict[Template, list[Pod]] = defaultdict(list)
+        for pod in sorted(pods, key=lambda pod: (-(pod.spec.priority or 0), pod.created)):
+            if pod.spec.gated or self._profile.unknown(pod.template):
+                continue
+            if pod.template not in waiting and (ranking := self._profile.rank(pod.template, View.DURING)).has_seat:
+                self.seated[pod] = int(_likeliest_first(ranking)[0][0])
+                self._what_if.seat(pod, self.seated[pod])
+            else:
+                waiting[pod.template].append(pod)
+        hopeful = (entry for entry in waiting.items() if self._profile.open_to(entry[0].spec).any())
+        return dict(islice(hopeful, WAITING_TEMPLATES))
+
+    def _offer_freed_seat(self, node: int) -> None:
+        for template, pods in self._waiting.items():
+            if not self._has_room(template, node):
+                continue
+            seated = {change.pod for change in self._what_if.changes_to(template)}
+            for pod in pods:
+                if pod in seated:
+                    continue
+                if node not in self._profile.rank(template, View.AFTER).feasible:
+                    break
+                self._what_if.seat(pod, node)
+
+    def _has_room(self, template: Template, node: int) -> bool:
+        spec = template.spec
+        return self._profile.resources.fits_on(spec, node, View.AFTER) and bool(self._profile.open_to(spec)[node])
+
+
+def _why_not_replaced(pod: Pod) -> str | None:
+    if pod.finished:
+        return "it has finished, and needs no seat"
+    if not pod.node_name:
+        return None
+    if pod.template.is_static:
+        return "it is a static pod, which its kubelet keeps running"
+    if not pod.template.owners:
+        return "nothing will recreate it"
+    if pod.terminating and not _replaced_once_gone(pod):
+        return "it is already terminating"
+    return None
+
+
+def _replaced_once_gone(pod: Pod) -> bool:
+    owner = pod.template.controller
+    return owner is not None and owner.kind in ("StatefulSet", "DaemonSet")
+
+
+def _moments(pod: Pod) -> tuple[View, ...]:
+    """A replacement that must wait for its predecessor to be gone has only the later moment."""
+    return (View.AFTER,) if _replaced_once_gone(pod) else (View.DURING, View.AFTER)
+
+
+def _likeliest_first(ranking: Ranking) -> tuple[Ints, Floats]:
+    nodes, chances = ranking.chances()
+    order = np.lexsort((nodes, -chances.round(9)))
+    return nodes[order], chances[order]
+
+
+def _why_pending(ranking: Ranking) -> str:
+    left = np.ones_like(ranking.filters[0][1])
+    counts: dict[str, int] = defaultdict(int)
+    for name, passing in ranking.filters:
+        counts[name] += int(np.count_nonzero(left & ~passing))
+        left &= passing
+    causes = sorted(((count, name) for name, count in counts.items() if count), key=lambda cause: -cause[0])
+    return "no node has a seat: " + ", ".join(f"{name} ({count})" for count, name in causes)

@@ -1,0 +1,88 @@
+"""Pod affinity and anti-affinity, in both directions, as a filter and as a score."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from descheduler.cluster.matching import SelectorIndex
+from descheduler.cluster.node_table import Floats, Ints, Mask
+from descheduler.cluster.pods import PodTerm, Template
+from descheduler.scheduler.what_if import View, WhatIf
+
+REQUIRED_AFFINITY_WEIGHT = 1
+
+
+def matching_nearby(what_if: WhatIf, term: PodTerm, view: View) -> Ints:
+    """For each node, how many pods in its domain the term selects."""
+    tally = what_if.tally(term, lambda: what_if.cluster.templates.selected_by_term(term))
+    return what_if.table.topology(term.topology_key).shared(tally.on_nodes(view))
+
+
+class _CarriedTerms:
+    """The terms of the pods that are already there, each with a weight."""
+
+    def __init__(self, what_if: WhatIf, carried: Iterable[tuple[int, PodTerm, Template]]) -> None:
+        self._what_if = what_if
+        self._carriers: dict[tuple[int, PodTerm], list[Template]] = defaultdict(list)
+        for weight, term, template in carried:
+            self._carriers[weight, term].append(template)
+        self._index = SelectorIndex(
+            (namespace, term.selector, (weight, term))
+            for weight, term in self._carriers
+            for namespace in (dict.fromkeys(term.namespaces) if term.namespace_selector is None else (None,))
+        )
+
+    def selecting(self, template: Template, view: View) -> Iterator[tuple[int, Ints]]:
+        """For each term that selects the template: its weight, and how many pods carry it in each node's domain."""
+        what_if = self._what_if
+        for weight, term in self._index.selecting(template):
+            if template.namespace in what_if.cluster.templates.namespaces_of(term):
+                tally = what_if.tally((self, weight, term), self._carriers[weight, term].copy)
+                yield weight, what_if.table.topology(term.topology_key).shared(tally.on_nodes(view))
+
+
+class PodAffinityRules:
+    def __init__(self, what_if: WhatIf) -> None:
+        self._what_if = what_if
+        templates = what_if.cluster.replicas
+        self._repelling = _CarriedTerms(what_if, ((0, term, t) for t in templates for term in t.spec.anti_affinity))
+        self._weighing = _CarriedTerms(
+            what_if,
+            [(REQUIRED_AFFINITY_WEIGHT, term, t) for t in templates for term in t.spec.affinity]
+            + [(weight, term, t) for t in templates for weight, term in t.spec.pod_preferences],
+        )
+
+    def filters(self, template: Template, view: View) -> Iterator[tuple[str, Mask]]:
+        if template.spec.affinity:
+            yield "pod affinity", self._beside_companions(template, view)
+        for term in template.spec.anti_affinity:
+            yield "pod anti-affinity", matching_nearby(self._what_if, term, view) == 0
+        for _, carriers in self._repelling.selecting(template, view):
+            yield "the anti-affinity of a pod there", carriers == 0
+
+    def _beside_companions(self, template: Template, view: View) -> Mask:
+        terms, table, index = template.spec.affinity, self._what_if.table, self._what_if.cluster.templates
+
+        def is_companion(other: Template) -> bool:
+            return all(index.term_selects(term, other) for term in terms)
+
+        companions = self._what_if.tally(terms, lambda: filter(is_companion, index.selected_by_term(terms[0])))
+        topologies = [table.topology(term.topology_key) for term in terms]
+        nearby = np.array([topology.shared(companions.on_nodes(view)) > 0 for topology in topologies])
+        if not nearby.any() and is_companion(template):
+            nearby = np.array([topology.labelled for topology in topologies])  # the first of its group
+        everywhere: Mask = nearby.all(axis=0)
+        return everywhere
+
+    def score(self, template: Template, feasible: Ints, view: View) -> Floats | None:
+        pulls = [weight * matching_nearby(self._what_if, term, view) for weight, term in template.spec.pod_preferences]
+        pulls += [weight * carriers for weight, carriers in self._weighing.selecting(template, view)]
+        if not pulls:
+            return None
+        pull = sum(pulls[1:], pulls[0])[feasible]
+        least, most = pull.min(), pull.max()
+        score: Floats = np.floor(100 * ((pull - least) / max(1, most - least)))
+        return score

@@ -1,0 +1,48 @@
+"""From scores to chances: which nodes the scheduler looks at, and how it breaks ties."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import zip_longest
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from descheduler.cluster.node_table import Floats, Ints, NodeTable
+from descheduler.cluster.nodes import REGION, ZONE
+
+ALWAYS_LOOKED_AT = 100
+STARTS_TRIED = 40
+
+
+def sample_size(node_count: int, percentage: int) -> int:
+    """The number of feasible nodes at which the scheduler stops looking."""
+    return max(ALWAYS_LOOKED_AT, node_count * (percentage or max(5, 50 - node_count // 125)) // 100)
+
+
+def walking_order(table: NodeTable) -> Ints:
+    """Zone by zone in turn, and in each zone as the nodes joined."""
+    zones: dict[tuple[str | None, str | None], list[int]] = defaultdict(list)
+    for at, node in sorted(enumerate(table.nodes), key=lambda entry: entry[1].created):
+        zones[node.labels.get(REGION), node.labels.get(ZONE)].append(at)
+    return np.array([at for turn in zip_longest(*zones.values()) for at in turn if at is not None], np.int64)
+
+
+def chances(totals: Floats, sample: int, margin: int = 0) -> tuple[Ints, Floats]:
+    """The entries of `totals` that may win, and the chance of each. One within `margin` of the best ties with it.
+
+    `totals` is in walking order. Nobody knows where the scheduler's walk starts, so evenly spaced starts are tried.
+    """
+    count = len(totals)
+    if count <= sample:
+        winners = np.flatnonzero(totals >= totals.max() - margin)
+        return winners, np.full(len(winners), 1 / len(winners))
+    stride = max(1, min(count // STARTS_TRIED, sample // 2))
+    starts = -(-count // stride)
+    ring = np.concatenate((totals, totals[:sample])).astype(np.int16)
+    walks = as_strided(ring, (starts, sample), (stride * ring.itemsize, ring.itemsize), writeable=False)
+    walk, offset = np.divmod(np.flatnonzero(walks >= walks.max(axis=1, keepdims=True) - margin), sample)
+    shares = 1 / (starts * np.bincount(walk))
+    summed = np.bincount((walk * stride + offset) % count, shares[walk])
+    winners = np.flatnonzero(summed > 0)
+    return winners, summed[winners].astype(np.float64, copy=False)

@@ -1,0 +1,102 @@
+"""Topology spread, as a filter and as a score."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.node_table import Floats, Ints, Mask, NodeTable
+from descheduler.cluster.nodes import HOSTNAME, ZONE, NodeRules, Toleration
+from descheduler.cluster.pods import Spread, Template
+from descheduler.cluster.selectors import EVERYTHING, Selector
+from descheduler.cluster.workloads import controller_selector
+from descheduler.scheduler.what_if import View, WhatIf
+
+DEFAULT_SKEWS = {HOSTNAME: 3, ZONE: 5}
+
+
+def included_nodes(table: NodeTable, constraint: Spread, rules: NodeRules, tolerations: tuple[Toleration, ...]) -> Mask:
+    """The nodes that form the constraint's domains, for a pod with these rules and tolerations."""
+    nodes = table.topology(constraint.topology_key).labelled
+    if constraint.honors_affinity:
+        nodes = nodes & table.accepted(rules)
+    if constraint.honors_taints:
+        nodes = nodes & table.tolerated(tolerations)
+    return nodes
+
+
+def default_constraints(cluster: Cluster, template: Template) -> tuple[Spread, ...]:
+    selector: Selector = controller_selector(cluster, template)
+    for service in cluster.services_of(template):
+        selector &= service.selector
+    if selector == EVERYTHING:
+        return ()
+    return tuple(Spread(key, skew, selector, "ScheduleAnyway") for key, skew in DEFAULT_SKEWS.items())
+
+
+class SpreadRules:
+    def __init__(self, what_if: WhatIf) -> None:
+        self._what_if, self._table = what_if, what_if.table
+        self._defaults = cache(lambda template: default_constraints(what_if.cluster, template))
+
+    def filters(self, template: Template) -> Iterator[tuple[str, Mask]]:
+        hard = [constraint for constraint in template.spec.spread if constraint.hard]
+        with_keys = self._with_keys(hard)
+        for constraint in hard:
+            topology = self._table.topology(constraint.topology_key)
+            included = with_keys & included_nodes(
+                self._table, constraint, template.spec.node_rules, template.spec.tolerations
+            )
+            totals = topology.totals(self._matching(template, constraint) * included)
+            sizes = totals[topology.present(included)]
+            least = sizes.min() if len(sizes) >= max(1, constraint.min_domains) else 0
+            most = least + constraint.max_skew - constraint.selector.matches(template.labels)
+            yield (
+                f"topology spread over {constraint.topology_key}",
+                topology.labelled & (totals <= most)[topology.codes],
+            )
+
+    def score(self, template: Template, feasible: Ints, sample_size: int) -> Floats | None:
+        own = template.spec.spread
+        soft = [constraint for constraint in own if not constraint.hard] if own else self._defaults(template)
+        if not soft:
+            return None
+        # The default constraints make do without a missing label; a pod's own ones give such a node no score.
+        with_keys = self._with_keys(soft) if own else self._table.all
+        is_scored = with_keys[feasible]
+        scored = feasible if is_scored.all() else feasible[is_scored]
+        scores = np.zeros(len(feasible))
+        if len(scored):
+            crowding = np.floor(sum(self._crowding(template, c, with_keys, scored, sample_size) for c in soft) + 0.5)
+            most, least = crowding.max(), crowding.min()
+            scores[is_scored] = np.floor(100 * (most + least - crowding) / most) if most else 100
+        return scores
+
+    def _crowding(self, template: Template, constraint: Spread, with_keys: Mask, scored: Ints, sample: int) -> Floats:
+        topology = self._table.topology(constraint.topology_key)
+        counts = self._matching(template, constraint)
+        if constraint.topology_key == HOSTNAME:
+            domains, sizes = len(scored), counts[scored]
+        else:
+            codes = topology.codes[scored]
+            included = with_keys & included_nodes(
+                self._table, constraint, template.spec.node_rules, template.spec.tolerations
+            )
+            domains, sizes = int(np.count_nonzero(np.bincount(codes))), topology.totals(counts * included)[codes]
+        crowding: Floats = sizes * math.log(min(domains, sample) + 2) + (constraint.max_skew - 1)
+        return crowding if topology.on_every_node else crowding * topology.labelled[scored]
+
+    def _matching(self, template: Template, constraint: Spread) -> Ints:
+        if constraint.selector == EVERYTHING:  # the scheduler counts no pod for an empty selector
+            return np.zeros(len(self._table), np.int64)
+        return self._what_if.selected(template.namespace, constraint.selector).on_nodes(View.LIVE)
+
+    def _with_keys(self, constraints: Sequence[Spread]) -> Mask:
+        nodes = self._table.all
+        for constraint in constraints:
+            nodes = nodes & self._table.topology(constraint.topology_key).labelled
+        return nodes

@@ -1,0 +1,102 @@
+"""HighNodeUtilization: pods on underused nodes, so that those nodes empty and can be removed."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from descheduler.cluster.node_table import Ints, Mask
+from descheduler.cluster.pods import Pod, Template
+from descheduler.scheduler.what_if import Tally, View
+from descheduler.strategies.draining import Drain, UtilizationArgs, least_used_first
+from descheduler.strategies.load import Load
+from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
+
+
+class HighUtilizationArgs(UtilizationArgs):
+    eviction_modes: tuple[Literal["OnlyThresholdingResources"], ...] = ()
+    """With OnlyThresholdingResources, only pods that request a resource named in `thresholds` go."""
+
+    def covers(self, template: Template) -> bool:
+        return super().covers(template) and not (
+            self.eviction_modes and template.spec.container_resources.isdisjoint(self.thresholds)
+        )
+
+
+def _is_movable(template: Template) -> bool:
+    return not template.is_daemon and not template.is_static
+
+
+def nominate(args: HighUtilizationArgs, cycle: Cycle) -> None:
+    load = Load(cycle, args.thresholds)
+    used, thresholds = load.used(), load.column(args.thresholds)
+    percent = load.percent(used)
+    under = cycle.node_mask & (percent <= thresholds).all(axis=0)
+    if too_few := args.too_few(under, load.words(thresholds)):
+        return cycle.note(too_few)
+    reasons = {
+        node: f"its node is underused: {load.words(percent[:, node])}, against {load.words(thresholds)}"
+        for node in least_used_first(used, under)
+    }
+    cycle.note(f"underused nodes: {len(reasons)}")
+    if cycle.improving:
+        _empty_whole_nodes(args, load, reasons)
+    else:
+        _drain(load, under, reasons)
+
+
+def _drain(load: Load, under: Mask, reasons: dict[int, str]) -> None:
+    cycle = load.cycle
+    destinations = cycle.node_mask & ~under & ~cycle.cluster.node_table.cordoned
+    if not destinations.any():
+        return cycle.note("no other node is there to take their pods")
+    drain = Drain(load, destinations, load.capacity)
+    for node, reason in reasons.items():
+        for _ in drain.evict_from(cycle.pods_on(cycle.cluster.nodes[node]), reason):
+            pass
+
+
+def _empty_whole_nodes(args: HighUtilizationArgs, load: Load, reasons: dict[int, str]) -> None:
+    cycle = load.cycle
+
+    def movable_on(node: int) -> int:
+        return sum(n for t, n in cycle.what_if.templates_on(node, View.LIVE).items() if _is_movable(t))
+
+    for node in sorted(reasons, key=movable_on):
+        pods = [p for p in cycle.pods_on(cycle.cluster.nodes[node]) if _is_movable(p.template) and not p.terminating]
+        if len(pods) < movable_on(node):
+            for pod in pods:
+                cycle.hold_back(pod, reasons[node], "its node would not be empty, as other pods stay or arrive there")
+        elif pods:
+            # The large pods are seated first, while there is most room.
+            cycle.propose_together(sorted(pods, key=lambda pod: tuple(-load.of(pod))), reasons[node])
+
+
+def measure(args: HighUtilizationArgs, cycle: Cycle) -> Measure:
+    movable = cache(lambda: Tally(cycle.what_if, filter(_is_movable, cycle.cluster.replicas)))
+
+    def change(move: Move) -> Ints | None:
+        if not _is_movable(move.pod.template):
+            return None
+        counts = movable().on_nodes(View.LIVE)
+        return np.subtract(counts[move.targets] == 0, counts[move.source] == 0, dtype=np.int64)
+
+    return change
+
+
+def describe(args: HighUtilizationArgs, cycle: Cycle, pod: Pod) -> str:
+    load = Load(cycle, args.thresholds)
+    use = load.words(load.percent(load.found)[:, cycle.position(pod)])
+    return f"{pod.node_name} is at {use}; underused is up to {load.words(load.column(args.thresholds))}"
+
+
+STRATEGY = Strategy(
+    name="HighNodeUtilization",
+    extension_point="balance",
+    args=HighUtilizationArgs,
+    nominate=nominate,
+    measure=measure,
+    describe=describe,
+)

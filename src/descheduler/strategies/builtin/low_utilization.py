@@ -1,0 +1,196 @@
+"""LowNodeUtilization: pods on overused nodes, while other nodes are underused."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from descheduler.cluster.node_table import Floats, Ints
+from descheduler.cluster.pods import Pod
+from descheduler.strategies.args import Args, Count, Switch, Wants
+from descheduler.strategies.draining import Drain, UtilizationArgs, least_used_first, propose_measured
+from descheduler.strategies.load import QUERY_RESOURCE, Load, MeasuredLoad, QueriedLoad, Thresholds
+from descheduler.strategies.order import importance
+from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
+
+
+class PrometheusQuery(Args):
+    query: Annotated[str, Field(min_length=1)]
+    """Gives each node, named by the `instance` label, a value from 0 to 1."""
+
+
+class MetricsUtilization(Args):
+    source: Literal["KubernetesMetrics", "Prometheus"] | None = None
+    """Where real usage comes from."""
+    metrics_server: Switch = False
+    """The older way to say `source: KubernetesMetrics`."""
+    prometheus: PrometheusQuery | None = None
+    """For `source: Prometheus`."""
+
+    @model_validator(mode="after")
+    def _names_one_source(self) -> Self:
+        if self.metrics_server and self.source:
+            raise ValueError("set source or metricsServer, not both")
+        if (self.source == "Prometheus") != (self.prometheus is not None):
+            raise ValueError("source: Prometheus and prometheus.query go together")
+        return self
+
+
+class EvictionLimits(Args):
+    node: Count | None = None
+    """The most pods to take from one node in a cycle."""
+
+
+class LowUtilizationArgs(UtilizationArgs):
+    target_thresholds: Thresholds
+    """Percentages by resource. A node above any of them is overused."""
+    use_deviation_thresholds: Switch = False
+    """Read both sets of thresholds as points below and above the average of the nodes."""
+    metrics_utilization: MetricsUtilization | None = None
+    """Judge by real usage instead of requests."""
+    eviction_limits: EvictionLimits | None = None
+    """Limits for this strategy alone."""
+
+    @model_validator(mode="after")
+    def _thresholds_agree(self) -> Self:
+        low, high = self.thresholds, self.target_thresholds
+        if odd := sorted(low.keys() ^ high.keys()):
+            raise ValueError(f"thresholds and targetThresholds must name the same resources; only one has {odd[0]}")
+        if not self.use_deviation_thresholds and (above := [name for name in low if low[name] > high[name]]):
+            raise ValueError(f"thresholds.{above[0]} must not be above targetThresholds.{above[0]}")
+        if self.wants().prometheus_query and list(low) != [QUERY_RESOURCE]:
+            raise ValueError(f"with source: Prometheus, the thresholds name {QUERY_RESOURCE} and nothing else")
+        return self
+
+    def wants(self) -> Wants:
+        if (metrics := self.metrics_utilization) is None:
+            return Wants()
+        return Wants(
+            kubernetes_metrics=metrics.metrics_server or metrics.source == "KubernetesMetrics",
+            prometheus_query=metrics.prometheus.query if metrics.prometheus else "",
+        )
+
+    @property
+    def most_per_node(self) -> int | None:
+        """A query says nothing about single pods, so there one pod goes at a time unless the policy says more."""
+        limit = self.eviction_limits.node if self.eviction_limits else None
+        return 1 if limit is None and self.wants().prometheus_query else limit
+
+
+class Bands:
+    """The nodes' use, and the two thresholds that it is held against."""
+
+    def __init__(self, args: LowUtilizationArgs, cycle: Cycle) -> None:
+        wants = args.wants()
+        self.load: Load
+        if wants.prometheus_query:
+            self.load = QueriedLoad(cycle, wants.prometheus_query)
+        else:
+            self.load = (MeasuredLoad if wants.kubernetes_metrics else Load)(cycle, args.thresholds)
+        self.nodes = cycle.node_mask & self.load.known
+        self.low, self.high = self.load.column(args.thresholds), self.load.column(args.target_thresholds)
+        if args.use_deviation_thresholds and self.nodes.any():
+            average = self.load.percent(self.load.found)[:, self.nodes].mean(axis=1, keepdims=True)
+            self.low, self.high = (average - self.low).clip(0, 100), (average + self.high).clip(0, 100)
+        self.limits = self.load.limits(self.high)
+
+    def used_on(self, nodes: Ints) -> Floats:
+        return np.array([row[nodes] for row in self.load.what_if()])
+
+    def excess(self, nodes: Ints, used: Floats) -> Floats:
+        """Use above the target, in percent of each node, summed over the judged resources."""
+        judged = slice(len(self.load.judged))
+        capacity = self.load.capacity[judged, nodes]
+        above = np.maximum(0, used[judged] * 100 - self.high * capacity)
+        excess: Floats = (above * (capacity > 0) / np.maximum(capacity, 1)).sum(axis=0).round(9)
+        return excess
+
+
+def nominate(args: LowUtilizationArgs, cycle: Cycle) -> None:
+    bands = Bands(args, cycle)
+    load, used = bands.load, bands.load.used()
+    if unknown := np.count_nonzero(cycle.node_mask & ~load.known):
+        cycle.note(f"nodes without current usage figures are left alone: {unknown} of {len(cycle.nodes)}")
+    percent = load.percent(used)
+    under = bands.nodes & (percent <= bands.low).all(axis=0) & ~cycle.cluster.node_table.cordoned
+    over = bands.nodes & ~under & (percent > bands.high).any(axis=0)
+    if too_few := args.too_few(under, load.words(bands.low)):
+        return cycle.note(too_few)
+    if not over.any():
+        return cycle.note(f"no node is above a target threshold ({load.words(bands.high)})")
+    cycle.note(f"overused nodes: {np.count_nonzero(over)}, underused: {np.count_nonzero(under)}")
+    drain = Drain(load, under, bands.limits)
+    for node in least_used_first(used, over, reverse=True):
+        pods = cycle.pods_on(cycle.cluster.nodes[node])
+        reason = f"its node is overused: {load.words(percent[:, node])}, against {load.words(bands.high)}"
+        steps = _relieve(bands, node, pods, reason) if cycle.improving else _drain(bands, drain, node, pods, reason)
+        for _ in islice(steps, args.most_per_node):
+            pass
+
+
+def _drain(bands: Bands, drain: Drain, node: int, pods: list[Pod], reason: str) -> Iterator[None]:
+    used = bands.load.found[:, node].copy()
+    for freed in drain.evict_from(pods, reason):
+        yield
+        if not isinstance(bands.load, QueriedLoad):
+            used -= freed
+            if (used <= bands.limits[:, node]).all():
+                return
+
+
+def _relieve(bands: Bands, node: int, pods: list[Pod], reason: str) -> Iterator[None]:
+    """Among equally important pods: the smallest that is enough, or else the one that helps most."""
+    here, load = np.array([node]), bands.load
+    for _, equals in groupby(sorted(pods, key=importance), key=importance):
+        untried = list(equals)
+        while untried:
+            used = bands.used_on(here)
+            if not (excess := bands.excess(here, used)[0]):
+                return
+            amounts = np.array([load.of(pod) for pod in untried]).T
+            left = bands.excess(here, used - amounts)
+            size = (amounts / np.maximum(load.capacity[:, here], 1)).sum(axis=0)
+            ranked = [untried[at] for at in np.lexsort((size, left)) if left[at] < excess]
+            taken = next((at for at, pod in enumerate(ranked) if propose_measured(load, pod, reason)), None)
+            if taken is None:
+                break
+            untried = ranked[taken + 1 :]
+            yield
+
+
+def measure(args: LowUtilizationArgs, cycle: Cycle) -> Measure:
+    bands = Bands(args, cycle)
+
+    def change(move: Move) -> Floats:
+        nodes = np.append(move.targets, move.source)
+        used = bands.used_on(nodes)
+        with_pod = bands.excess(nodes, used + bands.load.of(move.pod)[:, np.newaxis])
+        added = (with_pod - bands.excess(nodes, used)) * bands.load.known[nodes]
+        net = (added[:-1] - added[-1]).round(6)
+        stays_within = (with_pod[:-1] == 0) & bands.load.known[move.targets]
+        return np.where(stays_within, net, np.maximum(net, 0))
+
+    return change
+
+
+def describe(args: LowUtilizationArgs, cycle: Cycle, pod: Pod) -> str:
+    bands, node = Bands(args, cycle), cycle.position(pod)
+    load = bands.load
+    if not load.known[node]:
+        return f"there are no current usage figures for {pod.node_name}"
+    use = load.words(load.percent(load.found)[:, node])
+    return f"{pod.node_name} is at {use}; underused is up to {load.words(bands.low)}; overused is above {load.words(bands.high)}"
+
+
+STRATEGY = Strategy(
+    name="LowNodeUtilization",
+    extension_point="balance",
+    args=LowUtilizationArgs,
+    nominate=nominate,
+    measure=measure,
+    describe=describe,
+)

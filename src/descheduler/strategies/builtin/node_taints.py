@@ -1,0 +1,75 @@
+"""RemovePodsViolatingNodeTaints: pods on a node whose taints they do not tolerate."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+
+from descheduler.cluster.node_table import REMEMBERED, Ints
+from descheduler.cluster.nodes import Taint, Toleration, untolerated
+from descheduler.cluster.pods import Pod
+from descheduler.strategies.args import ScopedArgs, Switch
+from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
+
+
+class NodeTaintsArgs(ScopedArgs):
+    include_prefer_no_schedule: Switch = False
+    """Act on PreferNoSchedule taints as well as NoSchedule ones."""
+    excluded_taints: tuple[str, ...] = ()
+    """Taints to ignore, each as `key` or `key=value`."""
+    included_taints: tuple[str, ...] | None = None
+    """The only taints to act on, each as `key` or `key=value`."""
+
+    def relevant(self, taints: tuple[Taint, ...]) -> list[Taint]:
+        effects = ("NoSchedule", "PreferNoSchedule") if self.include_prefer_no_schedule else ("NoSchedule",)
+        return [
+            taint
+            for taint in taints
+            if taint.effect in effects
+            and not _is_listed(taint, self.excluded_taints)
+            and (self.included_taints is None or _is_listed(taint, self.included_taints))
+        ]
+
+
+def _is_listed(taint: Taint, entries: tuple[str, ...]) -> bool:
+    return taint.key in entries or (bool(taint.value) and f"{taint.key}={taint.value}" in entries)
+
+
+def nominate(args: NodeTaintsArgs, cycle: Cycle) -> None:
+    tainted = [(node, taints) for node in cycle.nodes if (taints := args.relevant(node.taints))]
+    cycle.note("every pod tolerates the taints of its node" if tainted else "no node has a taint to act on", idle=True)
+    for node, taints in tainted:
+        for pod in cycle.pods_on(node):
+            if broken := untolerated(taints, pod.spec.tolerations):
+                cycle.propose(pod, f"does not tolerate the taint {broken[0]}")
+
+
+def measure(args: NodeTaintsArgs, cycle: Cycle) -> Measure:
+    @lru_cache(REMEMBERED)
+    def breaches(tolerations: tuple[Toleration, ...]) -> Ints:
+        return cycle.cluster.node_table.taints.map(lambda taints: bool(untolerated(args.relevant(taints), tolerations)))
+
+    def change(move: Move) -> Ints:
+        breaks = breaches(move.pod.spec.tolerations)
+        return np.subtract(breaks[move.targets], breaks[move.source])
+
+    return change
+
+
+def describe(args: NodeTaintsArgs, cycle: Cycle, pod: Pod) -> str:
+    taints = args.relevant(cycle.cluster.nodes[cycle.position(pod)].taints)
+    broken = untolerated(taints, pod.spec.tolerations)
+    listed = [f"{taint} ({'not ' if taint in broken else ''}tolerated)" for taint in taints]
+    return f"{pod.node_name} has {', '.join(listed) or 'no taint to act on'}"
+
+
+STRATEGY = Strategy(
+    name="RemovePodsViolatingNodeTaints",
+    extension_point="deschedule",
+    args=NodeTaintsArgs,
+    nominate=nominate,
+    measure=measure,
+    mends_hard_rule=lambda args, cycle, pod: True,
+    describe=describe,
+)

@@ -1,0 +1,105 @@
+"""Without Improve: each constraint is evened out on its own, counting only pods that could go.
+
+The fullest domain gives to the emptiest until one of them reaches the average. This takes the pods that the
+Go descheduler takes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+
+import numpy as np
+
+from descheduler.cluster.node_table import Mask
+from descheduler.cluster.nodes import NodeRules
+from descheduler.cluster.pods import Pod
+from descheduler.strategies.builtin.topology_spread.constraints import Constraint, SpreadArgs
+from descheduler.strategies.order import priority
+from descheduler.strategies.protocol import Cycle
+
+
+def nominate(args: SpreadArgs, cycle: Cycle) -> None:
+    constraints = {
+        constraint: None
+        for template in cycle.templates()
+        if template.spec.spread and not all(map(cycle.is_protected, cycle.pods_of(template)))
+        for constraint in Constraint.carried_by(args, template)
+    }
+    # All constraints are judged on the cluster as found, before any pod is taken.
+    surplus: dict[Pod, str] = {}
+    for constraint in constraints:
+        for pod, reason, fits in Domains(args, cycle, constraint).surplus():
+            if fits or not args.topology_balance_node_fit:
+                surplus.setdefault(pod, reason)
+            else:
+                cycle.hold_back(pod, reason, "it fits no node in a domain below the average (topologyBalanceNodeFit)")
+    for pod, reason in surplus.items():
+        cycle.propose(pod, reason)
+
+
+class Domains:
+    def __init__(self, args: SpreadArgs, cycle: Cycle, constraint: Constraint) -> None:
+        self._cycle, self._constraint = cycle, constraint
+        table = cycle.cluster.node_table
+        self._topology = table.topology(constraint.spread.topology_key)
+        self._nodes = constraint.nodes(table) & cycle.node_mask
+        self._pods: dict[int, list[Pod]] = defaultdict(list)
+        for template in cycle.cluster.templates.selected(constraint.namespace, constraint.spread.selector):
+            if args.covers(template):
+                for pod in cycle.pods_of(template):
+                    node = cycle.position(pod)
+                    if self._topology.labelled[node] and not pod.terminating and not cycle.is_protected(pod):
+                        self._pods[int(self._topology.codes[node])].append(pod)
+        self._empty = self._topology.present(self._nodes).copy()
+        self._empty[list(self._pods)] = False
+
+    def surplus(self) -> Iterator[tuple[Pod, str, bool]]:
+        """The pods to move, each with the reason and whether it fits where it should go."""
+        sizes = {code: len(pods) for code, pods in self._pods.items()}
+        least = 0 if self._empty.any() else min(sizes.values(), default=0)
+        if max(sizes.values(), default=0) - least <= self._constraint.spread.max_skew:
+            return
+        average = sum(sizes.values()) / (len(sizes) + np.count_nonzero(self._empty))
+        roomy = self._below(average)
+        fits = cache(lambda pod: self._fits_elsewhere(pod, roomy))
+        for code, count in self._transfers(sizes, average).items():
+            reason = self._constraint.reason(self._topology.values[code], sizes[code], least)
+            pods = sorted(
+                self._pods[code], key=lambda p: (fits(p), p.spec.node_rules == NodeRules(), priority(p), p.name)
+            )
+            yield from ((pod, reason, fits(pod)) for pod in islice(reversed(pods), count))
+
+    def _transfers(self, sizes: dict[int, int], average: float) -> dict[int, int]:
+        """How many pods each domain gives up."""
+        max_skew = self._constraint.spread.max_skew
+        codes = sorted(sizes, key=lambda code: (sizes[code], self._topology.values[code]))
+        # There is no use in more empty domains than pods.
+        empties = min(int(np.count_nonzero(self._empty)), sum(sizes.values()))
+        levels = [0] * empties + [sizes[code] for code in codes]
+        given: dict[int, int] = defaultdict(int)
+        taker, giver = 0, len(levels) - 1
+        while taker < giver:
+            if levels[giver] <= average:
+                giver -= 1
+            beyond = levels[giver] - levels[taker] - max_skew
+            count = math.ceil(min(levels[giver] - average, average - levels[taker], beyond / 2))
+            if count > 0:
+                levels[giver] -= count
+                levels[taker] += count
+                given[codes[giver - empties]] += count
+            else:
+                taker += 1
+        return given
+
+    def _below(self, average: float) -> Mask:
+        below = self._empty.copy()
+        below[[code for code, pods in self._pods.items() if len(pods) < average]] = True
+        return self._nodes & below[self._topology.codes]
+
+    def _fits_elsewhere(self, pod: Pod, nodes: Mask) -> bool:
+        fitting = self._cycle.fits(pod) & nodes
+        return bool(np.count_nonzero(fitting) > fitting[self._cycle.position(pod)])

@@ -1,0 +1,23 @@
+"""Which of several pods should go first."""
+
+from __future__ import annotations
+
+import math
+
+from descheduler.cluster.pods import PREFER_NO_EVICTION, Pod
+
+_QOS_RANK = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
+
+
+def priority(pod: Pod) -> float:
+    """A pod without one comes below all others."""
+    return -math.inf if pod.spec.priority is None else pod.spec.priority
+
+
+def importance(pod: Pod) -> tuple[float, int, bool]:
+    """The least important pod has the lowest priority, then the lowest QoS class, then no wish to stay."""
+    return (
+        priority(pod),
+        _QOS_RANK.get(pod.status.qos or pod.spec.qos, 1),
+        PREFER_NO_EVICTION in pod.template.annotations,
+    )
