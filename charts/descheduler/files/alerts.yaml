@@ -1,0 +1,64 @@
+# A Prometheus rule file for a descheduler that runs as a loop. Each installation is told apart by its `job` label.
+groups:
+  - name: descheduler
+    rules:
+      - alert: DeschedulerGone
+        expr: max by (job) (max_over_time(descheduler_build_info[6h])) unless max by (job) (descheduler_build_info)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No descheduler is serving metrics.
+          description: "{{ $labels.job }} was running within the last six hours. See whether its pods start and are ready."
+      - alert: DeschedulerStalled
+        expr: >-
+          time() - max by (job) (descheduler_last_successful_cycle_timestamp_seconds)
+          > 3 * max by (job) (descheduler_interval_seconds)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No cycle has succeeded for three intervals.
+          description: "Either no replica of {{ $labels.job }} holds the Lease, or every cycle fails. Its log names the cause."
+      - alert: DeschedulerPolicyBroken
+        expr: min by (job) (descheduler_policy_valid) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy file is refused, and the last good one still runs.
+          description: "{{ $labels.job }} will not survive a restart. Run `descheduler validate` on its ConfigMap."
+      - alert: DeschedulerViewStale
+        expr: descheduler_view_current == 0 and descheduler_leader == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The descheduler cannot keep up with the API server, so it evicts nothing.
+          description: "Check the connection and the permissions of {{ $labels.instance }}."
+      # A counter for a new node or namespace first appears at 1, which `increase` misses unless they are summed first.
+      - alert: DeschedulerEvictionsFailing
+        expr: >-
+          sum by (job) (increase(sum by (job, instance) (descheduler_pods_evicted_total{result="error"})[1h:1m])) > 5
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The API server keeps refusing evictions.
+          description: "The log of {{ $labels.job }} gives each answer. Overlapping disruption budgets are one cause."
+      - alert: DeschedulerLeavesPodsPending
+        expr: >-
+          sum by (job, strategy) (increase(
+          sum by (job, instance, strategy) (descheduler_replacements_total{landing="pending"})[1h:1m])) > 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Replacements of evicted pods find no node.
+          description: "{{ $labels.strategy }} evicts pods that have nowhere to go. Set guards.placement to Fit or Improve."
+      # The strategies left out restart a pod, for which its own node will do.
+      - alert: DeschedulerEvictsInVain
+        expr: >-
+          sum by (job, strategy) (increase(sum by (job, instance, strategy) (descheduler_replacements_total{
+          landing="returned", strategy!~"PodLifeTime|RemoveFailedPods|RemovePodsHavingTooManyRestarts"})[1h:1m])) > 5
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Evicted pods keep coming back to the node that they left.
+          description: >-
+            For {{ $labels.strategy }}, set guards.placement to Improve. If it is, check that the policy's `scheduler`
+            describes the cluster's scheduler.

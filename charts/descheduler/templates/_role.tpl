@@ -1,0 +1,43 @@
+{{/* A role and its binding to the account. Takes root, name and rules, and namespace unless it is cluster-wide. */}}
+{{- define "descheduler.role" -}}
+{{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
+{{- $metadata := include "descheduler.metadata" (dict "root" .root "name" .name "namespace" .namespace "clusterWide" (empty .namespace)) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ $metadata }}
+rules: {{- toYaml .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name | quote }}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "descheduler.account" .root | quote }}
+    namespace: {{ include "descheduler.namespace" .root | quote }}
+{{- end }}
+
+{{- define "descheduler.clusterRules" -}}
+{{- $flags := include "descheduler.flags" . | fromYaml }}
+{{- $policy := .Values.deschedulerPolicy | default dict }}
+{{- $read := hasKey $flags "descheduling-interval" | ternary "[list, watch]" "[list]" }}
+- {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch]}
+{{- if not (include "descheduler.isOn" (list $flags "dry-run")) }}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+{{- end }}
+{{- /* What forecasts and guards read. Which of these kinds a cycle needs depends on the cluster's pods. */}}
+- apiGroups: [""]
+  resources: [namespaces, persistentvolumeclaims, persistentvolumes, replicationcontrollers, services]
+  verbs: {{ $read }}
+- {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: {{ $read }}}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $read }}}
+- {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: {{ $read }}}
+{{- if regexMatch `"(priorityThreshold":\{"name|thresholdPriorityClassName)":"[^"]` (toJson $policy) }}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: {{ $read }}}
+{{- end }}
+{{- if or (contains `"source":"KubernetesMetrics"` (toJson $policy.metricsProviders)) ($policy.metricsCollector).enabled }}
+- {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
+{{- end }}
+{{- end }}
