@@ -34,6 +34,10 @@ def busy_cycles(simulation: Simulation) -> int:
     return sum(bool(cycle.plan.evictions) for cycle in simulation.cycles)
 
 
+def most_evictions(*simulations: Simulation) -> int:
+    return max(len(cycle.plan.evictions) for simulation in simulations for cycle in simulation.cycles)
+
+
 def simulation_headline(simulation: Simulation) -> str:
     evictions = totals(simulation).evictions
     work = f"{count(evictions, 'eviction')} in {count(busy_cycles(simulation), 'cycle')}"
@@ -60,4 +64,16 @@ def standing_rows(*standings: Standing) -> list[tuple[str, ...]]:
         ("Nodes in use", *(f"{standing.nodes_in_use:,}" for standing in standings)),
         ("CPU requested on the busiest node", *(f"{standing.busiest_cpu:.0f}%" for standing in standings)),
         ("CPU requested on the idlest node", *(f"{standing.idlest_cpu:.0f}%" for standing in standings)),
+    ]
+
+
+def comparison_rows(unguarded: Simulation, guarded: Simulation) -> list[tuple[str, ...]]:
+    """As `standing_rows`: before, after without guards, and after with them."""
+    rests = {Ending.RESTS: "yes", Ending.LOOPS: "never", Ending.UNSETTLED: "not yet"}
+    labels = ("Evictions", "  moved to another node", "  came back to the same node", "  left Pending")
+    figures = zip(labels, totals(unguarded), totals(guarded), strict=True)
+    return [
+        ("Comes to rest", "", rests[unguarded.ending], rests[guarded.ending]),
+        *((label, "", f"{without:,}", f"{with_guards:,}") for label, without, with_guards in figures),
+        *standing_rows(guarded.standing_before, unguarded.standing_after, guarded.standing_after),
     ]

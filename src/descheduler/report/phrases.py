@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC
 
 from descheduler.planning.results import Eviction, Plan
 from descheduler.scheduler.forecast import Fate, Forecast
@@ -27,8 +27,19 @@ def some_of(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
-def moment(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+def scope(plan: Plan) -> str:
+    time = f"{plan.now.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return f"{count(plan.node_count, 'node')} and {count(plan.pod_count, 'pod')} at {time}"
+
+
+def pods_held_back(plan: Plan) -> int:
+    """Several strategies may have wanted the same pod."""
+    return len({(refusal.namespace, refusal.name) for refusal in plan.refusals})
+
+
+def has_several_profiles(plan: Plan) -> bool:
+    """A lone profile's name tells the reader nothing."""
+    return len({result.profile for result in plan.strategies}) > 1
 
 
 def chance(share: float) -> str:
@@ -57,7 +68,7 @@ def plan_headline(plan: Plan) -> str:
     if plan.skipped:
         return f"Nothing would be evicted: {plan.skipped.rstrip('.')}."
     evicted = f"{count(len(plan.evictions), 'pod')} would be evicted" if plan.evictions else "Nothing would be evicted"
-    held = len({(refusal.namespace, refusal.name) for refusal in plan.refusals})
+    held = pods_held_back(plan)
     return f"{evicted}; {count(held, 'pod')} {'is' if held == 1 else 'are'} held back." if held else f"{evicted}."
 
 

@@ -10,7 +10,15 @@ from typing import TypeVar
 from rich.console import Console
 
 from descheduler.planning.results import Eviction, Plan, Refusal
-from descheduler.report.phrases import WASTE_ADVICE, count, destination, moment, plan_headline, waste
+from descheduler.report.phrases import (
+    WASTE_ADVICE,
+    count,
+    destination,
+    has_several_profiles,
+    plan_headline,
+    scope,
+    waste,
+)
 from descheduler.report.terminal import BAD, FAINT, GOOD, STRONG, Page
 from descheduler.scheduler.forecast import Fate
 
@@ -34,7 +42,7 @@ _FATES = {
 def print_plan(plan: Plan, console: Console) -> None:
     page = Page(console)
     page.line((plan_headline(plan), STRONG))
-    page.line((f"{count(plan.node_count, 'node')} and {count(plan.pod_count, 'pod')} at {moment(plan.now)}", FAINT))
+    page.line((scope(plan), FAINT))
     shortened = print_strategies(page, plan)
     print_waste(page, plan.evictions)
     if shortened:
@@ -46,7 +54,7 @@ def print_strategies(page: Page, plan: Plan) -> bool:
     """Returns whether any pod went unnamed."""
     step = attrgetter("profile", "strategy")
     evictions, refusals = grouped(plan.evictions, step), grouped(plan.refusals, step)
-    several_profiles = len({result.profile for result in plan.strategies}) > 1
+    several_profiles = has_several_profiles(plan)
     shortened = by_workload = len(plan.evictions) > MOST_PODS
     for result in plan.strategies:
         going = evictions.get(step(result), [])

@@ -5,8 +5,16 @@ from __future__ import annotations
 from rich.console import Console
 
 from descheduler.planning.simulation import Ending, Simulation
-from descheduler.report.course import busy_cycles, evictions_of, misplaced, simulation_headline, standing_rows, totals
-from descheduler.report.phrases import count, moment, some_of
+from descheduler.report.course import (
+    busy_cycles,
+    comparison_rows,
+    evictions_of,
+    misplaced,
+    simulation_headline,
+    standing_rows,
+    totals,
+)
+from descheduler.report.phrases import scope, some_of
 from descheduler.report.terminal import BAD, FAINT, STRONG, Page, Words
 from descheduler.report.text.plan import SEE_ALL, print_strategies, print_waste
 
@@ -18,7 +26,7 @@ def print_simulation(simulation: Simulation, console: Console) -> None:
     page = Page(console)
     first, last = simulation.cycles[0].plan, simulation.cycles[-1].plan
     page.line((simulation_headline(simulation), STRONG))
-    page.line((f"{count(first.node_count, 'node')} and {count(first.pod_count, 'pod')} at {moment(first.now)}", FAINT))
+    page.line((scope(first), FAINT))
     if simulation.looping:
         page.line(("Evicted again and again: ", BAD), some_of(simulation.looping, MOST_LOOPING))
     if busy_cycles(simulation):
@@ -38,14 +46,7 @@ def print_simulation(simulation: Simulation, console: Console) -> None:
 def print_comparison(unguarded: Simulation, guarded: Simulation, console: Console) -> None:
     """One cluster under one policy, without its guards and with them."""
     page = Page(console)
-    figures = zip(totals(unguarded), totals(guarded), strict=True)
-    labels = ("Evictions", "  moved to another node", "  came back to the same node", "  left Pending")
-    rows = [
-        ("Comes to rest", "", _rest(unguarded), _rest(guarded)),
-        *((label, "", f"{left:,}", f"{right:,}") for label, (left, right) in zip(labels, figures, strict=True)),
-        *standing_rows(guarded.standing_before, unguarded.standing_after, guarded.standing_after),
-    ]
-    page.table(("", "Before", "No guards", "Guards"), rows, "<>>>")
+    page.table(("", "Before", "No guards", "Guards"), comparison_rows(unguarded, guarded), "<>>>")
     for title, simulation in (("Without guards", unguarded), ("With guards", guarded)):
         page.heading(title)
         page.line(simulation_headline(simulation), indent=2)
@@ -53,10 +54,6 @@ def print_comparison(unguarded: Simulation, guarded: Simulation, console: Consol
             page.line(("Evicted again and again: ", BAD), some_of(simulation.looping, MOST_LOOPING), indent=2)
     for refusal in {refusal.workload: refusal for refusal in guarded.cycles[-1].plan.refusals}.values():
         page.line(f"Leaves {refusal.workload} alone: ", (refusal.detail, FAINT), indent=2)
-
-
-def _rest(simulation: Simulation) -> str:
-    return {Ending.RESTS: "yes", Ending.LOOPS: "never", Ending.UNSETTLED: "not yet"}[simulation.ending]
 
 
 def _print_cycles(page: Page, simulation: Simulation) -> None:

@@ -1,0 +1,104 @@
+"""Ribbons from the nodes that pods leave to where their replacements are likeliest to land."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from descheduler.planning.results import Eviction
+from descheduler.report.phrases import count
+from descheduler.scheduler.forecast import Fate
+
+MOST_ENDS = 12
+LEAST_SHARE = 0.02
+"""Among many nodes, one with less of the traffic than this is drawn with the rest of its zone."""
+THICKEST_POD, ALL_PODS, LABEL_HEIGHT, GAP = 12.0, 260.0, 16.0, 8.0
+
+_NOWHERE = {
+    Fate.RETURNS: "Back to the same node",
+    Fate.PENDING: "Left Pending",
+    Fate.UNKNOWN: "No forecast",
+    Fate.NOT_REPLACED: "Not replaced",
+}
+
+
+@dataclass(frozen=True)
+class End:
+    label: str
+    pods: int
+    top: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Ribbon:
+    origin: str
+    target: str
+    fate: Fate
+    pods: int
+    left: float
+    right: float
+    thickness: float
+
+
+@dataclass(frozen=True)
+class FlowChart:
+    origins: list[End]
+    targets: list[End]
+    ribbons: list[Ribbon]
+
+    @property
+    def height(self) -> float:
+        return max(end.top + end.height for end in (*self.origins, *self.targets)) + LABEL_HEIGHT / 2
+
+
+def landing(eviction: Eviction) -> str:
+    forecast = eviction.forecast
+    return _NOWHERE.get(forecast.fate) or next(node for node in forecast.chances or () if node != eviction.node)
+
+
+def flow_chart(evictions: Sequence[Eviction], zones: Mapping[str, str]) -> FlowChart | None:
+    if not evictions:
+        return None
+    landings = [(eviction.node, landing(eviction), eviction.forecast.fate) for eviction in evictions]
+    origin_of = _labels(Counter(origin for origin, _, _ in landings), zones)
+    target_of = _labels(Counter(target for _, target, fate in landings if fate is Fate.MOVES), zones)
+    routes = Counter((origin_of[origin], target_of.get(target, target), fate) for origin, target, fate in landings)
+    leaving: Counter[str] = Counter()
+    arriving: Counter[str] = Counter()
+    for (origin, target, _), pods in routes.items():
+        leaving[origin] += pods
+        arriving[target] += pods
+    scale = min(THICKEST_POD, ALL_PODS / len(evictions))
+    origins, targets = _stacked(leaving, scale), _stacked(arriving, scale)
+    left, right = ({end.label: end.top for end in ends} for ends in (origins, targets))
+    ribbons = []
+    for route in sorted(routes, key=lambda route: (left[route[0]], right[route[1]])):
+        (origin, target, fate), thickness = route, routes[route] * scale
+        ribbons.append(Ribbon(origin, target, fate, routes[route], left[origin], right[target], thickness))
+        left[origin] += thickness
+        right[target] += thickness
+    return FlowChart(origins, targets, ribbons)
+
+
+def _labels(traffic: Counter[str], zones: Mapping[str, str]) -> dict[str, str]:
+    """For each node, the label of the end that stands for it."""
+    least = traffic.total() * LEAST_SHARE if len(traffic) > MOST_ENDS else 0
+    named = {node: node or "No node" for node, pods in traffic.most_common(MOST_ENDS) if pods >= least}
+    zone_of = {node: zones.get(node, "") for node in traffic if node not in named}
+    if len(set(zone_of.values())) > MOST_ENDS:
+        zone_of = dict.fromkeys(zone_of, "")
+    noun = "other node" if named else "node"
+    groups = {zone: count(nodes, noun) + (zone and f" in {zone}") for zone, nodes in Counter(zone_of.values()).items()}
+    return named | {node: groups[zone] for node, zone in zone_of.items()}
+
+
+def _stacked(traffic: Counter[str], scale: float) -> list[End]:
+    ends, top = [], 0.0
+    for label in sorted(traffic, key=lambda label: (label in _NOWHERE.values(), -traffic[label], label)):
+        height = traffic[label] * scale
+        room = max(height, LABEL_HEIGHT)
+        ends.append(End(label, traffic[label], top + (room - height) / 2, height))
+        top += room + GAP
+    return ends
