@@ -24,7 +24,7 @@ _fingerprint = msgspec.msgpack.Encoder().encode
 class PodDecoder:
     def __init__(self, pool: Pool, condition_times: bool) -> None:
         self._pool = pool
-        self._condition_times = condition_times
+        self.condition_times = condition_times
         self._templates: dict[Hashable, Template] = {}
         self._recent: dict[bytes, Template] = {}
 
@@ -59,7 +59,7 @@ class PodDecoder:
         return self._templates.setdefault(msgspec.structs.astuple(template), template)
 
     def status(self, status: wire.PodStatus) -> PodStatus:
-        share, timed = self._pool.share, self._condition_times
+        share, timed = self._pool.share, self.condition_times
         conditions = [
             share(Condition(each.type, each.status, each.reason, seconds(each.last_transition_time) if timed else None))
             for each in status.conditions

@@ -1,7 +1,5 @@
 """Metadata and selectors, which many kinds have."""
 
-# ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
-
 from datetime import datetime
 from typing import Annotated
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,18 +17,13 @@ def read_manifest(manifest: Manifest, form: type[W]) -> W:
     try:
         if isinstance(manifest, msgspec.Raw):
             try:
-                return _json_decoder(form).decode(manifest)  # type: ignore[no-any-return]
+                return msgspec.json.decode(manifest, type=form)
             except msgspec.ValidationError:
                 manifest = msgspec.json.decode(manifest)
         # Not strict, because YAML's numbers and booleans arrive as text.
         return msgspec.convert(_without_nulls(manifest), form, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error).replace("`$.", "`")) from None
-
-
-@cache
-def _json_decoder(form: type) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(form)
 
 
 def _without_nulls(value: Any) -> Any:

@@ -1,0 +1,57 @@
+"""A live cluster's objects into the model. One that cannot be understood becomes an Oddity, and the read goes on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from descheduler.cluster.decode.objects import Decoder
+from descheduler.cluster.objects import ClusterObject, Kind, Oddity
+from descheduler.cluster.pods import Pod
+from descheduler.cluster.wire.common import Identity, Naming, Seated
+from descheduler.cluster.wire.kinds import RESOURCES
+from descheduler.errors import DeschedulerError
+from descheduler.kube.protobuf.pods import PodReader
+from descheduler.kube.resources import UNDECODABLE, Payload, read_payload
+
+
+class PayloadDecoder:
+    """For one thread at a time."""
+
+    def __init__(self, *, condition_times: bool) -> None:
+        self._decoder = Decoder(condition_times=condition_times)
+        self._pods = PodReader(self._decoder)
+
+    def decode(self, kind: Kind, payload: Payload) -> ClusterObject:
+        try:
+            if kind is Kind.POD and isinstance(payload, bytes):
+                return self._pods.read(payload)
+            return self._decoder.decode(kind, read_payload(payload, RESOURCES[kind].form))
+        except UNDECODABLE as error:
+            return _oddity(kind, payload, str(error))
+
+    @property
+    def remembered(self) -> int:
+        """How many values are held for sharing."""
+        return len(self._decoder.pool) + len(self._decoder.pods)
+
+    def keep_only(self, objects: Iterable[ClusterObject]) -> None:
+        """Let go of what was held for objects that are gone."""
+        self._decoder.pool.clear()
+        self._decoder.pods.keep_only({each.template for each in objects if isinstance(each, Pod)})
+        self._pods.forget()
+
+
+def naming(kind: Kind, payload: Payload) -> Naming:
+    try:
+        return read_payload(payload, Identity).metadata
+    except UNDECODABLE as error:
+        raise DeschedulerError(f"the server sent a {kind} whose name cannot be read: {error}") from None
+
+
+def _oddity(kind: Kind, payload: Payload, problem: str) -> Oddity:
+    named = naming(kind, payload)
+    try:
+        node_name = read_payload(payload, Seated).spec.node_name if kind is Kind.POD else ""
+    except UNDECODABLE as error:
+        raise DeschedulerError(f"the node of pod {named.namespace}/{named.name} cannot be read: {error}") from None
+    return Oddity(kind=kind.value, namespace=named.namespace, name=named.name, problem=problem, node_name=node_name)

@@ -1,0 +1,96 @@
+"""Protobuf bytes into a wire form. Small parts recur from object to object, so they are remembered by their bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cache, lru_cache
+from typing import Annotated, Any
+
+from descheduler.cluster.quantity import Quantity
+from descheduler.cluster.wire.common import Wire
+from descheduler.kube.protobuf.schema import INLINE, Field, fields_of, message_class
+
+_SMALL = 512
+_REMEMBERED = 512
+
+
+class _Timestamp(Wire, frozen=True):
+    seconds: Annotated[int, 1] = 0
+
+
+class _Quantity(Wire, frozen=True):
+    text: Annotated[str, 1] = ""
+
+
+class _StringEntry(Wire, frozen=True):
+    key: Annotated[str, 1] = ""
+    value: Annotated[str, 2] = ""
+
+
+class _QuantityEntry(Wire, frozen=True):
+    key: Annotated[str, 1] = ""
+    value: Annotated[_Quantity, 2] = _Quantity()
+
+
+_parse_timestamp = message_class(_Timestamp).FromString
+_parse_string_entry = message_class(_StringEntry).FromString
+_parse_quantity_entry = message_class(_QuantityEntry, opened=[_Quantity]).FromString
+
+
+@cache
+def reader(form: type) -> Callable[[bytes], Any]:
+    """The function that reads `form`. It raises protobuf's DecodeError or a ValueError."""
+    parse = message_class(form).FromString
+    fields = {field.name: _converter(field) for field in fields_of(form)}
+    has_inline = any(len(field.numbers) > 1 for field in fields_of(form))
+
+    def read(data: bytes) -> Any:
+        message = parse(data)
+        present = message.ListFields()
+        if has_inline:
+            present = [each for each in present if each[0].name != INLINE] + getattr(message, INLINE).ListFields()
+        values = {}
+        for descriptor, value in present:
+            convert = fields[name := descriptor.name]
+            values[name] = convert(value) if convert else value
+        return form(**values)
+
+    return read
+
+
+@lru_cache(_REMEMBERED)
+def epoch_seconds(timestamp: bytes) -> float | None:
+    """Go's zero time is an empty message."""
+    return float(_parse_timestamp(timestamp).seconds) if timestamp else None
+
+
+def _converter(field: Field) -> Callable[[Any], Any] | None:
+    if field.collection is dict:
+        entry = _remembering(_quantity_entry if field.element == Quantity else _string_entry)
+        return lambda entries: dict(map(entry, entries[:]))
+    if field.element in (str, int, bool):
+        return tuple if field.collection else None
+    part = _remembering(_time if field.element is datetime else reader(field.element))
+    return (lambda parts: tuple(map(part, parts[:]))) if field.collection else part
+
+
+@cache
+def _remembering(read: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
+    recall = lru_cache(_REMEMBERED)(read)
+    return lambda data: recall(data) if len(data) <= _SMALL else read(data)
+
+
+def _time(timestamp: bytes) -> datetime | None:
+    seconds = epoch_seconds(timestamp)
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def _string_entry(data: bytes) -> tuple[str, str]:
+    entry = _parse_string_entry(data)
+    return entry.key, entry.value
+
+
+def _quantity_entry(data: bytes) -> tuple[str, str]:
+    entry = _parse_quantity_entry(data)
+    return entry.key, entry.value.text

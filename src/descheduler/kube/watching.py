@@ -1,0 +1,143 @@
+"""A Cluster that is kept current by watching, and that knows when it is not."""
+
+from __future__ import annotations
+
+import copy
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Self
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.objects import ClusterObject, Kind, Usage
+from descheduler.cluster.pods import Pod
+from descheduler.cluster.wire.kinds import RESOURCES
+from descheduler.errors import DeschedulerError
+from descheduler.kube.client import Client
+from descheduler.kube.feed import Audience, Change, Feed, Timing
+from descheduler.kube.listing import NOT_ASKED_FOR
+from descheduler.kube.resources import missing_required
+from descheduler.planning.needs import Needs, helpful_kinds
+
+OnPod = Callable[[Pod | None, Pod | None], None]
+
+_STOP_WITHIN = 1.0
+
+
+class LiveView:
+    """Watches the required kinds from the start, and each helpful kind from when a pod calls for it.
+
+    `on_pod` gets a pod before and after each change since the first list, on the thread that watches pods.
+    """
+
+    def __init__(self, client: Client, needs: Needs, on_pod: OnPod | None = None, timing: Timing | None = None) -> None:
+        self.on_pod = on_pod
+        self._lock = threading.Condition()
+        self._client, self._needs, self._timing = client, needs, timing or Timing()
+        self._feeds: dict[Kind, Feed] = {}
+        self._stopped = False
+        self._built: tuple[list[int], Cluster] | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        with self._lock:
+            for kind in self._needs.required:
+                self._follow(kind)
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            self._lock.notify_all()
+        for feed in self._feeds.values():
+            feed.stop()
+        deadline = time.monotonic() + _STOP_WITHIN
+        for feed in self._feeds.values():
+            feed.thread.join(max(0.0, deadline - time.monotonic()))
+
+    @property
+    def fatal(self) -> DeschedulerError | None:
+        """Set while the server refuses a required kind."""
+        with self._lock:
+            for kind, needed_by in self._needs.required.items():
+                if (feed := self._feeds.get(kind)) and feed.refused:
+                    return missing_required(kind, feed.refused, needed_by)
+        return None
+
+    def is_current(self) -> bool:
+        return self.why_not_current() is None
+
+    def why_not_current(self) -> str | None:
+        with self._lock:
+            if self._stopped or not self._feeds:
+                return "the cluster is not being watched"
+            for kind, feed in self._feeds.items():
+                done_without = feed.refused and kind not in self._needs.required
+                if not done_without and (trouble := feed.trouble()):
+                    return f"{RESOURCES[kind].plural}: {trouble}"
+        return None
+
+    def wait_until_current(self, timeout: float | None) -> bool:
+        """Returns early, with False, if the view is stopped or `fatal` is set."""
+        with self._lock:
+            self._lock.wait_for(lambda: self._stopped or self.fatal or self.is_current(), timeout)
+            return self.is_current()
+
+    def cluster(self, usage: Usage | None = None) -> Cluster:
+        """What is known now, current or not. While nothing changes it is the same Cluster, with its indexes."""
+        with self._lock:
+            editions = [feed.edition for feed in self._feeds.values()]
+            built = self._built if self._built and self._built[0] == editions else None
+            objects = [] if built else [each for feed in self._feeds.values() for each in feed.held()]
+            unread = self._unread()
+        if built is None:
+            self._built = None  # so that two Clusters' indexes are not in memory together
+            built = self._built = editions, Cluster(objects, unread)
+        cluster = built[1]
+        if cluster.usage != (usage or Usage()):
+            cluster = copy.copy(cluster)
+            cluster.usage = usage or Usage()
+            self._built = editions, cluster
+        return cluster
+
+    def pod(self, namespace: str, name: str) -> Pod | None:
+        with self._lock:
+            feed = self._feeds.get(Kind.POD)
+            return _pod_only((feed.objects or {}).get(namespace, {}).get(name)) if feed else None
+
+    def _follow_helpful(self, objects: Iterable[ClusterObject]) -> None:
+        """The view stops being current before a pod shows whose helpful kinds are not in yet."""
+        for kind in sorted(helpful_kinds({each.template for each in objects if isinstance(each, Pod)})):
+            self._follow(kind)
+
+    def _announce(self, changes: list[Change]) -> None:
+        for before, after in changes:
+            old, new = _pod_only(before), _pod_only(after)
+            if self.on_pod and (old or new):
+                self.on_pod(old, new)
+
+    def _follow(self, kind: Kind) -> None:
+        if kind not in self._feeds and not self._stopped:
+            required, timed = kind in self._needs.required, self._needs.condition_times
+            of_pods = Audience(self._lock, self._follow_helpful, self._announce)
+            audience = of_pods if kind is Kind.POD else Audience(self._lock)
+            self._feeds[kind] = Feed(
+                self._client, kind, audience, self._timing, required=required, condition_times=timed
+            )
+            self._feeds[kind].thread.start()
+
+    def _unread(self) -> dict[Kind, str]:
+        unread = {kind: NOT_ASKED_FOR for kind in Kind if kind not in self._feeds}
+        for kind, feed in self._feeds.items():
+            if feed.objects is None:
+                unread[kind] = feed.refused or "not listed yet"
+        return unread
+
+
+def _pod_only(candidate: ClusterObject | None) -> Pod | None:
+    return candidate if isinstance(candidate, Pod) else None
