@@ -1,0 +1,57 @@
+"""The bare command, which evicts. What it needs is imported only once it runs, to keep `--help` quick."""
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from descheduler.cli.run_flags import GoOnlyFlags, RunFlags
+from descheduler.controller import logs
+from descheduler.controller.shutdown import Shutdown, Stopped
+from descheduler.errors import DeschedulerError
+
+if TYPE_CHECKING:
+    from descheduler.planning.results import Plan
+
+_DEFAULTS = RunFlags()
+_NONE_GIVEN = GoOnlyFlags()
+
+
+def run(*, flags: RunFlags = _DEFAULTS, go_only: GoOnlyFlags = _NONE_GIVEN) -> None:
+    """Evict the pods that a policy finds misplaced: once, or at an interval."""
+    shutdown = Shutdown()
+    with shutdown.on_signals():
+        from descheduler.cli.run_settings import settings_of
+
+        settings = settings_of(flags)
+        _start_logging(flags)
+        for name, value in asdict(go_only).items():
+            if value is not None:
+                logs.warning("This flag tunes Go's libraries and has no effect", flag=f"--{name.replace('_', '-')}")
+        if flags.leader_elect and flags.dry_run:
+            logs.warning("A dry run takes no Lease")
+
+        from descheduler.controller import process
+
+        try:
+            process.run(settings, shutdown, _print_plan)
+        except Stopped:
+            logs.info("Stopped by a signal", v=1)
+        except DeschedulerError as error:
+            logs.error("The run failed", error)
+            raise SystemExit(1) from None
+
+
+def _start_logging(flags: RunFlags) -> None:
+    if flags.logging_format not in ("text", "json"):
+        raise DeschedulerError(f"--logging-format must be text or json, not {flags.logging_format!r}")
+    if flags.v < 0:
+        raise DeschedulerError("--v must not be negative")
+    logs.configure(flags.v, as_json=flags.logging_format == "json")
+
+
+def _print_plan(plan: "Plan") -> None:
+    from descheduler.report.terminal import console
+    from descheduler.report.text import print_plan
+
+    print_plan(plan, console(sys.stdout))
+    sys.stdout.flush()

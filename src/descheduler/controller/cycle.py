@@ -1,0 +1,154 @@
+"""One cycle: plan, carry the Plan out, and plan again while the cluster answers otherwise than expected."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.controller import logs
+from descheduler.controller.background import BackgroundEvictions
+from descheduler.controller.evictor import Evictor
+from descheduler.controller.metrics import Metrics
+from descheduler.controller.pace import Pace
+from descheduler.controller.progress import Progress, Setbacks
+from descheduler.controller.recorder import Recorder
+from descheduler.controller.shutdown import Stopped
+from descheduler.controller.tracing import Span
+from descheduler.controller.views import View
+from descheduler.errors import DeschedulerError
+from descheduler.kube.evictions import Answer, Verdict
+from descheduler.planning import planner
+from descheduler.planning.results import Eviction, Plan
+from descheduler.policy.model import Policy
+
+MAX_PLANS = 10
+PLAN_LIFETIME = 60.0
+
+_EVICTION_RULE = '{apiGroups: [""], resources: ["pods/eviction"], verbs: ["create"]}'
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cycles:
+    view: View
+    evictor: Evictor
+    pace: Pace
+    recorder: Recorder
+    metrics: Metrics
+    span: Span
+    background: BackgroundEvictions | None
+    show_dry_run: Callable[[Plan], None] | None
+    """Given in a dry run, in which nothing is evicted."""
+
+    def run(self, policy: Policy) -> None:
+        """Raises DeschedulerError if the cycle is cut short. However it ends, one line says what was done."""
+        started, progress, result = time.monotonic(), Progress(), "error"
+        try:
+            with self.span("runDeschedulerLoop", {}):
+                result = self._plan_and_evict(policy, progress)
+            self.metrics.last_good_cycle = time.time()
+        except Stopped:
+            result = "stopped"
+            raise
+        finally:
+            seconds = time.monotonic() - started
+            self.metrics.loop_duration.observe(seconds)
+            if result != "stopped":
+                self.metrics.cycles.add(result)
+            logs.info(
+                "Number of evictions/requests",
+                totalEvicted=len(progress.evicted),
+                evictionRequests=progress.requested_in_background,
+                failed=progress.failed,
+                untried=progress.untried,
+                result=result,
+                seconds=round(seconds, 3),
+            )
+
+    def _plan_and_evict(self, policy: Policy, progress: Progress) -> str:
+        for number in range(MAX_PLANS):
+            cluster = self.view.cluster(policy)
+            plan = self._plan(cluster, policy, progress)
+            if number == 0:
+                self.recorder.first_plan(plan, policy)
+                if self.show_dry_run:
+                    self._rehearse(plan, progress)
+                    self.show_dry_run(plan)
+                if self.show_dry_run or plan.skipped:
+                    return "skipped" if plan.skipped else "success"
+            if self._carry_out(plan, cluster, policy, progress):
+                break
+            # Two clusters at once would double the peak of memory.
+            del cluster, plan
+        else:
+            logs.warning("What is left waits for the next cycle", plans=MAX_PLANS)
+        if progress.forbidden:
+            raise DeschedulerError(f"evictions are forbidden. The role needs the rule {_EVICTION_RULE}")
+        return "success"
+
+    def _plan(self, cluster: Cluster, policy: Policy, progress: Progress) -> Plan:
+        with self.pace.shutdown.interruptible():
+            so_far = progress.so_far(self.background.under_way(cluster) if self.background else ())
+            return planner.plan(cluster, policy, datetime.now(UTC), so_far=so_far, around_strategy=self._timed)
+
+    @contextmanager
+    def _timed(self, profile: str, strategy: str) -> Iterator[None]:
+        self.pace.checkpoint()
+        started = time.monotonic()
+        with self.span(strategy, {"plugin": strategy, "profile": profile}):
+            yield
+        self.metrics.strategy_duration.observe(time.monotonic() - started, profile, strategy)
+
+    def _rehearse(self, plan: Plan, progress: Progress) -> None:
+        for eviction in plan.evictions:
+            progress.evicted.append(eviction)
+            self.recorder.evicted(eviction)
+
+    def _carry_out(self, plan: Plan, cluster: Cluster, policy: Policy, progress: Progress) -> bool:
+        """Whether all went as planned, so that a new Plan would add nothing."""
+        expires = time.monotonic() + PLAN_LIFETIME
+        setbacks = Setbacks(policy)
+        progress.untried = len(plan.evictions)
+        for eviction in plan.evictions:
+            if time.monotonic() > expires:
+                return False
+            if cause := progress.foregone_refusal(eviction, cluster):
+                progress.refused[eviction.pod.uid] = cause
+            if cause := cause or setbacks.undermine(eviction):
+                self.recorder.skipped(eviction, cause)
+                setbacks.add(eviction)
+                continue
+            about = {"podName": eviction.name, "podNamespace": eviction.namespace, "reason": eviction.reason}
+            with self.span("EvictPod", {**about, "operation": "evict"}):
+                answer = self.evictor.evict(eviction, policy.grace_period_seconds)
+            progress.untried -= 1
+            if not self._record(eviction, answer, policy, progress):
+                progress.note_refusal(eviction, answer, cluster)
+                setbacks.add(eviction)
+        return not setbacks
+
+    def _record(self, eviction: Eviction, answer: Answer, policy: Policy, progress: Progress) -> bool:
+        """Whether the pod goes."""
+        if answer.verdict is Verdict.EVICTED:
+            progress.evicted.append(eviction)
+            self.recorder.evicted(eviction)
+            return True
+        if answer.verdict is Verdict.IN_BACKGROUND and self.background and self.background.applies_to(eviction.pod):
+            progress.requested_in_background += 1
+            progress.refused[eviction.pod.uid] = "it is being evicted in the background"
+            self.background.assume(eviction)
+            self.recorder.in_background(eviction)
+            return True
+        if answer.verdict is Verdict.GONE:
+            self.recorder.skipped(eviction, answer.message)
+            return False
+        progress.failed += 1
+        self.recorder.failed(eviction, answer.message, policy)
+        if answer.verdict is Verdict.THROTTLED:
+            raise DeschedulerError(f"the API server keeps throttling evictions: {answer.message}")
+        if answer.verdict is Verdict.UNKNOWN:
+            raise DeschedulerError(f"the API server fails, and may or may not have evicted {eviction.pod}")
+        return False

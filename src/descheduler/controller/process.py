@@ -1,0 +1,98 @@
+"""The whole process: puts the parts together, runs one cycle or the loop, and takes them down in order."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from descheduler.controller import logs
+from descheduler.controller.background import BackgroundEvictions
+from descheduler.controller.cycle import Cycles
+from descheduler.controller.election import Election
+from descheduler.controller.evictor import Evictor
+from descheduler.controller.health import Health
+from descheduler.controller.landings import Landings
+from descheduler.controller.loop import Loop
+from descheduler.controller.metrics import Metrics
+from descheduler.controller.pace import Pace
+from descheduler.controller.policy_file import PolicyFile
+from descheduler.controller.recorder import Recorder
+from descheduler.controller.settings import Settings
+from descheduler.controller.shutdown import Shutdown
+from descheduler.controller.tracing import tracing
+from descheduler.controller.views import ListedView, View, WatchedView
+from descheduler.kube.client import Client
+from descheduler.kube.credentials import connect
+from descheduler.kube.events import EventWriter
+from descheduler.planning.results import Plan
+
+_EVENTS_PATIENCE = 10.0
+_RELEASE_PATIENCE = 5.0
+
+
+def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], None]) -> None:
+    """Raises Stopped on a signal, and DeschedulerError if the run could not start or was cut short."""
+    with shutdown.interruptible():
+        policy_file = PolicyFile(settings.policy_file)
+        client = connect(settings.kubeconfig, None, search=False, qps=settings.qps, burst=settings.burst)
+    health = Health()
+    metrics = Metrics(dry_run=settings.dry_run, interval=settings.interval)
+    metrics.policy_is_valid = lambda: policy_file.problem is None
+    with ExitStack() as closing:
+        closing.callback(client.close)
+        if settings.serving:
+            from descheduler.controller.server import serving
+
+            closing.enter_context(serving(settings.serving, health, metrics))
+        span = closing.enter_context(tracing(settings.tracing, shutdown))
+        pace = Pace(shutdown, health, Election(client, settings.election) if settings.election else None)
+        landings = Landings(metrics)
+        watched = WatchedView(client, pace, landings.on_pod) if settings.interval else None
+        if watched:
+            closing.callback(watched.close)
+        view: View = watched or ListedView(client, pace)
+        events = None if settings.dry_run else _start_events(client, shutdown, closing)
+        _spare_the_garbage_collector()
+        if pace.election:
+            _stand_by(pace.election, pace, closing)
+        health.why_not_ready = view.why_not_current
+        metrics.leads = pace.election.leads if pace.election else lambda: True
+        metrics.view_is_current = lambda: view.why_not_current() is None
+        cycles = Cycles(
+            view=view,
+            evictor=Evictor(client, view, pace, landings if watched else None),
+            pace=pace,
+            recorder=Recorder(metrics, events),
+            metrics=metrics,
+            span=span,
+            background=BackgroundEvictions(metrics) if settings.evictions_in_background else None,
+            show_dry_run=show_dry_run if settings.dry_run else None,
+        )
+        if watched:
+            Loop(
+                interval=settings.interval, policy_file=policy_file, view=watched, cycles=cycles, landings=landings
+            ).run()
+        else:
+            cycles.run(policy_file.policy)
+
+
+def _start_events(client: Client, shutdown: Shutdown, closing: ExitStack) -> EventWriter:
+    events = EventWriter(client, logs.warning)
+    closing.callback(lambda: events.close(lambda: shutdown.patience(_EVENTS_PATIENCE, after_signal=1.3)))
+    return events
+
+
+def _stand_by(election: Election, pace: Pace, closing: ExitStack) -> None:
+    """Returns once this process leads. Until then it reads nothing of the cluster."""
+    election.start()
+    closing.callback(lambda: election.resign(pace.shutdown.patience(_RELEASE_PATIENCE, after_signal=1.1)))
+    pace.health.why_not_ready = lambda: None
+    while not election.leads():
+        pace.sleep(0.05)
+
+
+def _spare_the_garbage_collector() -> None:
+    """Each full collection walks the lists of all pods. By default one follows every 70,000 allocations or so."""
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)

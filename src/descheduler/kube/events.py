@@ -1,0 +1,131 @@
+"""Events on pods, written in the background so that they never hold up an eviction."""
+
+from __future__ import annotations
+
+import queue
+import socket
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from descheduler.errors import DeschedulerError
+from descheduler.kube.client import ApiError, Client
+from descheduler.planning.results import Nomination
+
+_CONTROLLER = "sigs.k8s.io.descheduler"
+_BACKLOG = 10_000
+_TIMEOUT = 10.0
+_RETRY_DELAYS = (0.2, 1.0, 2.0, 4.0, 8.0, 15.0)
+_MAX_NOTE_BYTES = 1024
+_MAX_NAME_PREFIX = 230
+
+
+def micro_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+class EventWriter:
+    """It only ever creates Events, and does not repeat a warning."""
+
+    def __init__(self, client: Client, warn: Callable[[str], None]) -> None:
+        self._client = client
+        self._warn = warn
+        self._instance = f"{_CONTROLLER}-{socket.gethostname()}"[:128]
+        self._queue: queue.SimpleQueue[tuple[str, dict[str, object]] | None] = queue.SimpleQueue()
+        self._given_up = threading.Event()
+        self._last_trouble = ""
+        self._handled = 0
+        self._recorded = 0
+        self._thread = threading.Thread(target=self._write_all, name="events", daemon=True)
+        self._thread.start()
+
+    @property
+    def unwritten(self) -> int:
+        return self._recorded - self._handled
+
+    def evicted(self, eviction: Nomination) -> None:
+        self._record(eviction, "Normal", eviction.strategy, f": {eviction.reason}")
+
+    def failed(self, nomination: Nomination, cause: str) -> None:
+        self._record(nomination, "Warning", "EvictionFailed", f" failed: {cause}")
+
+    def close(self, patience: Callable[[], float]) -> None:
+        """Write what is left, until none has been written for `patience()` seconds, which may shrink meanwhile."""
+        self._queue.put(None)
+        handled, since = self._handled, time.monotonic()
+        while self._thread.is_alive() and time.monotonic() - since < patience():
+            self._thread.join(0.02)
+            if handled != self._handled:
+                handled, since = self._handled, time.monotonic()
+        self._given_up.set()
+        if self.unwritten:
+            self._warn(f"{self.unwritten} Events were not written before the exit")
+
+    def _record(self, about: Nomination, kind: str, reason: str, ending: str) -> None:
+        if self.unwritten >= _BACKLOG:
+            self._trouble("backlog", "Events are dropped, as the API server does not keep up with them")
+            return
+        note = f"pod eviction from {about.node} node by sigs.k8s.io/descheduler{ending}"
+        event: dict[str, object] = {
+            "apiVersion": "events.k8s.io/v1",
+            "kind": "Event",
+            # The name is chosen here so that a retry cannot write the Event twice.
+            "metadata": {"name": f"{about.name[:_MAX_NAME_PREFIX].rstrip('.-')}.{time.time_ns():x}"},
+            "eventTime": micro_time(datetime.now(UTC)),
+            "type": kind,
+            "reason": reason[:128],
+            "action": "Descheduled",
+            "note": note.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
+            "regarding": {
+                "apiVersion": "v1",
+                "kind": "Pod",
+                "namespace": about.namespace,
+                "name": about.name,
+                "uid": about.pod.uid,
+            },
+            "reportingController": _CONTROLLER,
+            "reportingInstance": self._instance,
+        }
+        self._recorded += 1
+        self._queue.put((about.namespace, event))
+
+    def _write_all(self) -> None:
+        while (item := self._queue.get()) and not self._given_up.is_set():
+            self._write(*item)
+            self._handled += 1
+
+    def _write(self, namespace: str, event: dict[str, object]) -> None:
+        path = f"/apis/events.k8s.io/v1/namespaces/{quote(namespace, safe='')}/events"
+        for delay in _RETRY_DELAYS:
+            try:
+                reply = self._client.request("POST", path, body=event, timeout=_TIMEOUT, limited=False)
+            except DeschedulerError as error:
+                cause = str(error)
+            else:
+                if reply.ok or reply.status == 409:
+                    return
+                refusal = reply.error()
+                cause = str(refusal)
+                if reply.status < 500 and reply.status != 429:
+                    self._refused(refusal)
+                    return
+                delay = max(delay, min(refusal.retry_after or 0, _RETRY_DELAYS[-1]))
+            if self._given_up.wait(delay):
+                return
+        self._trouble("outage", f"Events are lost: {cause}")
+
+    def _refused(self, error: ApiError) -> None:
+        if "NamespaceTerminating" in error.causes:
+            return
+        if error.status == 403 and "cannot create resource" in error.message:
+            rule = '{apiGroups: ["events.k8s.io"], resources: ["events"], verbs: ["create"]}'
+            self._trouble("role", f"evictions leave no Events, as the role lacks the rule {rule}")
+        else:
+            self._trouble("refused", f"Events are refused: {error}")
+
+    def _trouble(self, kind: str, warning: str) -> None:
+        if kind != self._last_trouble:
+            self._last_trouble = kind
+            self._warn(warning)

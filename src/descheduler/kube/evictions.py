@@ -1,0 +1,118 @@
+"""The Eviction API, and what each of its answers means."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from urllib.parse import quote
+
+import msgspec
+
+from descheduler.cluster.pods import Pod
+from descheduler.kube.client import ApiError, Client, Reply, Unreachable
+from descheduler.planning.results import Eviction
+
+# The API server itself retries a conflict on a Pending pod for ten seconds.
+_TIMEOUT = 30.0
+
+
+class Verdict(Enum):
+    EVICTED = auto()
+    GONE = auto()
+    """The pod is deleted, terminating, replaced by one of the same name, or no longer where it was."""
+    BUDGET_SPENT = auto()
+    BUDGET_STALE = auto()
+    IN_BACKGROUND = auto()
+    NAMESPACE_TERMINATING = auto()
+    FORBIDDEN = auto()
+    """The role lacks the rule."""
+    REFUSED = auto()
+    """For a cause particular to this pod, such as an admission webhook or two budgets."""
+    THROTTLED = auto()
+    UNKNOWN = auto()
+    """The server failed or did not answer, so the pod may or may not be evicted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    verdict: Verdict
+    message: str = ""
+    retry_after: float | None = None
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    uid: str = ""
+    deletion_timestamp: str | None = None
+
+
+class _Spec(msgspec.Struct, rename="camel"):
+    node_name: str = ""
+
+
+class _Pod(msgspec.Struct):
+    metadata: _Metadata
+    spec: _Spec
+
+
+def request_eviction(client: Client, eviction: Eviction, grace_period_seconds: int | None) -> Answer:
+    """The caller has waited for its turn under the rate limit."""
+    options: dict[str, object] = {"preconditions": {"uid": eviction.pod.uid}}
+    if grace_period_seconds is not None:
+        options["gracePeriodSeconds"] = grace_period_seconds
+    annotations = {
+        "reason": f"triggered by {eviction.profile}/{eviction.strategy}: {eviction.reason}",
+        "requested-by": "sigs.k8s.io/descheduler",
+    }
+    body = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"namespace": eviction.namespace, "name": eviction.name, "annotations": annotations},
+        "deleteOptions": options,
+    }
+    try:
+        reply = client.request("POST", f"{_path(eviction.pod)}/eviction", body=body, timeout=_TIMEOUT, limited=False)
+    except Unreachable as error:
+        return Answer(Verdict.UNKNOWN, str(error))
+    return Answer(Verdict.EVICTED) if reply.ok else _interpret(reply)
+
+
+def has_changed(client: Client, pod: Pod) -> bool:
+    """Whether the API server shows that the pod is no longer as planned. If it does not say, the precondition will."""
+    try:
+        reply = client.request("GET", _path(pod), timeout=_TIMEOUT, limited=False)
+        if reply.status != 200:
+            return reply.status == 404
+        now = msgspec.json.decode(reply.body, type=_Pod)
+    except (Unreachable, msgspec.DecodeError):
+        return False
+    return now.metadata.uid != pod.uid or now.spec.node_name != pod.node_name or bool(now.metadata.deletion_timestamp)
+
+
+def _path(pod: Pod) -> str:
+    return f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/pods/{quote(pod.name, safe='')}"
+
+
+def _interpret(reply: Reply) -> Answer:
+    error = reply.error()
+    return Answer(_verdict(error), error.message or str(error), error.retry_after)
+
+
+def _verdict(error: ApiError) -> Verdict:
+    if error.status == 429 and "Eviction triggered evacuation" in error.message:
+        return Verdict.IN_BACKGROUND
+    # A webhook chooses its own status code, which then means nothing.
+    if "denied the request" in error.message or "failed calling webhook" in error.message:
+        return Verdict.REFUSED
+    if "DisruptionBudget" in error.causes:
+        return Verdict.BUDGET_STALE if error.retry_after else Verdict.BUDGET_SPENT
+    if "NamespaceTerminating" in error.causes:
+        return Verdict.NAMESPACE_TERMINATING
+    if error.status == 403 and 'cannot create resource "pods/eviction"' in error.message:
+        return Verdict.FORBIDDEN
+    if error.status == 404 or (error.status == 409 and "UID" in error.message):
+        return Verdict.GONE
+    if error.status == 429:
+        return Verdict.THROTTLED
+    if "more than one PodDisruptionBudget" in error.message:
+        return Verdict.REFUSED
+    return Verdict.REFUSED if 400 <= error.status < 500 and error.status not in (401, 408) else Verdict.UNKNOWN
