@@ -128,6 +128,11 @@ class Template(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     def is_static(self) -> bool:
         return MIRROR in self.annotations or self.annotations.get(CONFIG_SOURCE, "api") != "api"
 
+    @property
+    def is_movable(self) -> bool:
+        """Whether such a pod could run on another node, and so keeps its node from being removed."""
+        return not self.is_daemon and not self.is_static
+
 
 class Condition(Struct, frozen=True, gc=False):
     type: str

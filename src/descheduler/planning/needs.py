@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.objects import CONTROLLER_KINDS, STORAGE_KINDS, Kind
 from descheduler.cluster.pods import Template
 from descheduler.cluster.selectors import EVERYTHING
+from descheduler.errors import DeschedulerError
 from descheduler.policy.model import Evictor, Policy, Protection
 
 _GUESSED_WORKLOAD = "a workload's size and selector are taken from its pods"
@@ -66,3 +68,20 @@ def helpful_kinds(templates: Iterable[Template]) -> set[Kind]:
         if spec.selects_namespaces_by_label:
             kinds.add(Kind.NAMESPACE)
     return kinds | {kind for kind in CONTROLLER_KINDS if kind in owner_kinds}
+
+
+def check_required_kinds(policy: Policy, cluster: Cluster) -> None:
+    """A protection never fails open."""
+    for kind, purpose in needs(policy).required.items():
+        if kind in cluster.unread:
+            raise DeschedulerError(f"{purpose} needs the {kind} objects, which were not read: {cluster.unread[kind]}")
+
+
+def blind_spots(cluster: Cluster) -> Iterator[str]:
+    """What a plan for this cluster could not take into account."""
+    for kind in sorted(helpful_kinds(cluster.replicas) & cluster.unread.keys() if cluster.unread else ()):
+        yield f"{kind} objects were not read, so {WITHOUT[kind]}: {cluster.unread[kind]}"
+    for odd in cluster.oddities:
+        spared = f"it and its node, {odd.node_name}, are" if odd.node_name else "it is"
+        name = f"{odd.namespace}/{odd.name}" if odd.namespace else odd.name
+        yield f"{odd.kind} {name} could not be understood, so {spared} left alone: {odd.problem}"

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from descheduler.cluster.pods import Pod
 from descheduler.scheduler.forecast import Forecast
@@ -115,3 +116,10 @@ class CycleSoFar:
     """Pods that a disruption budget refused: the others under that budget are skipped too."""
     in_background: tuple[Pod, ...] = ()
     """Pods whose eviction is under way in the background. They count against the limits."""
+
+
+class Objection(NamedTuple):
+    """A rule's "no", with its particulars."""
+
+    rule: Rule
+    detail: str

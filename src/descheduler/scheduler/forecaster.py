@@ -37,7 +37,7 @@ class Outlook:
 class Forecaster:
     def __init__(self, what_if: WhatIf, settings: SchedulerSettings, *, ignoring: Pod | None = None) -> None:
         """Pods that are Pending, other than `ignoring`, take their seats now."""
-        self._what_if, self._table = what_if, what_if.table
+        self.what_if, self._table = what_if, what_if.table
         self._profile = Profile(what_if, settings)
         self.seated: dict[Pod, int] = {}
         """Where those Pending pods went that had a seat from the start."""
@@ -45,12 +45,12 @@ class Forecaster:
 
     def evict(self, pod: Pod, *, list_all: bool = False) -> Outlook:
         """Take the pod off its node, and forecast its replacement, which is not yet seated."""
-        self._what_if.evict(pod)
+        self.what_if.evict(pod)
         if self._waiting and not pod.finished and pod.node_name in self._table.position:
             self._offer_freed_seat(self._table.position[pod.node_name])
         if reason := _why_not_replaced(pod):
             return Outlook(pod, Forecast(Fate.NOT_REPLACED, note=reason))
-        controller = self._what_if.cluster.controller_of(pod.template)
+        controller = self.what_if.cluster.controller_of(pod.template)
         if controller and controller.pinned_to:
             fate = Fate.RETURNS if controller.pinned_to == pod.node_name else Fate.MOVES
             forecast = Forecast(fate, {controller.pinned_to: 1.0}, note="its template names the node")
@@ -66,7 +66,7 @@ class Forecaster:
 
     def settle(self, outlook: Outlook) -> None:
         if outlook.seat is not None:
-            self._what_if.seat(outlook.pod, outlook.seat)
+            self.what_if.seat(outlook.pod, outlook.seat)
 
     def possible_landings(self, outlook: Outlook, margin: int) -> Iterator[tuple[Ints, Floats]]:
         """For each moment at which the replacement may be scheduled, the nodes near the best score and their chances."""
@@ -110,7 +110,7 @@ class Forecaster:
                 continue
             if pod.template not in waiting and (ranking := self._profile.rank(pod.template, View.DURING)).has_seat:
                 self.seated[pod] = int(_likeliest_first(ranking)[0][0])
-                self._what_if.seat(pod, self.seated[pod])
+                self.what_if.seat(pod, self.seated[pod])
             else:
                 waiting[pod.template].append(pod)
         hopeful = (entry for entry in waiting.items() if self._profile.open_to(entry[0].spec).any())
@@ -120,13 +120,13 @@ class Forecaster:
         for template, pods in self._waiting.items():
             if not self._has_room(template, node):
                 continue
-            seated = {change.pod for change in self._what_if.changes_to(template)}
+            seated = {change.pod for change in self.what_if.changes_to(template)}
             for pod in pods:
                 if pod in seated:
                     continue
                 if node not in self._profile.rank(template, View.AFTER).feasible:
                     break
-                self._what_if.seat(pod, node)
+                self.what_if.seat(pod, node)
 
     def _has_room(self, template: Template, node: int) -> bool:
         spec = template.spec

@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from descheduler.cluster.node_table import Floats, Mask
+from descheduler.cluster.node_table import Floats, Ints, Mask
 from descheduler.cluster.pods import Pod
 from descheduler.scheduler.what_if import Gauge, View
 from descheduler.strategies.protocol import Cycle
@@ -19,6 +19,17 @@ Thresholds = Annotated[dict[str, Annotated[float, Field(ge=0, le=100, strict=Tru
 BASIC_RESOURCES = ("cpu", "memory", "pods")
 MEASURED_RESOURCES = ("cpu", "memory")
 QUERY_RESOURCE = "MetricResource"
+
+
+def percent(used: Floats | Ints, capacity: Floats | Ints) -> Floats:
+    """A node that lacks a resource uses none of it."""
+    share: Floats = np.divide(used, capacity, out=np.zeros(used.shape), where=capacity > 0)
+    return share * 100
+
+
+def column(thresholds: Mapping[str, float]) -> Floats:
+    """In the order of a Load's judged rows."""
+    return np.array([[value] for _, value in sorted(thresholds.items())], np.float64)
 
 
 class Load:
@@ -62,12 +73,8 @@ class Load:
         return [gauge.on_nodes(View.LIVE) for gauge in self._gauges]
 
     def percent(self, used: Floats) -> Floats:
-        """For the judged resources. A node that lacks a resource uses none of it."""
-        used, capacity = used[: len(self.judged)], self.capacity[: len(self.judged)]
-        return np.divide(used, capacity, out=np.zeros_like(used), where=capacity > 0) * 100
-
-    def column(self, thresholds: Mapping[str, float]) -> Floats:
-        return np.array([[thresholds[resource]] for resource in self.judged], np.float64)
+        """For the judged resources."""
+        return percent(used[: len(self.judged)], self.capacity[: len(self.judged)])
 
     def limits(self, percent: Floats) -> Floats:
         """What a column of percentages comes to on each node. A resource that is not judged may be used up."""

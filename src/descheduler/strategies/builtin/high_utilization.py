@@ -11,7 +11,7 @@ from descheduler.cluster.node_table import Ints, Mask
 from descheduler.cluster.pods import Pod, Template
 from descheduler.scheduler.what_if import Tally, View
 from descheduler.strategies.draining import Drain, UtilizationArgs, least_used_first
-from descheduler.strategies.load import Load
+from descheduler.strategies.load import Load, column
 from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
 
 
@@ -25,13 +25,9 @@ class HighUtilizationArgs(UtilizationArgs):
         )
 
 
-def _is_movable(template: Template) -> bool:
-    return not template.is_daemon and not template.is_static
-
-
 def nominate(args: HighUtilizationArgs, cycle: Cycle) -> None:
     load = Load(cycle, args.thresholds)
-    used, thresholds = load.used(), load.column(args.thresholds)
+    used, thresholds = load.used(), column(args.thresholds)
     percent = load.percent(used)
     under = cycle.node_mask & (percent <= thresholds).all(axis=0)
     if too_few := args.too_few(under, load.words(thresholds)):
@@ -62,10 +58,10 @@ def _empty_whole_nodes(args: HighUtilizationArgs, load: Load, reasons: dict[int,
     cycle = load.cycle
 
     def movable_on(node: int) -> int:
-        return sum(n for t, n in cycle.what_if.templates_on(node, View.LIVE).items() if _is_movable(t))
+        return sum(n for t, n in cycle.what_if.templates_on(node, View.LIVE).items() if t.is_movable)
 
     for node in sorted(reasons, key=movable_on):
-        pods = [p for p in cycle.pods_on(cycle.cluster.nodes[node]) if _is_movable(p.template) and not p.terminating]
+        pods = [p for p in cycle.pods_on(cycle.cluster.nodes[node]) if p.template.is_movable and not p.terminating]
         if len(pods) < movable_on(node):
             for pod in pods:
                 cycle.hold_back(pod, reasons[node], "its node would not be empty, as other pods stay or arrive there")
@@ -75,10 +71,10 @@ def _empty_whole_nodes(args: HighUtilizationArgs, load: Load, reasons: dict[int,
 
 
 def measure(args: HighUtilizationArgs, cycle: Cycle) -> Measure:
-    movable = cache(lambda: Tally(cycle.what_if, filter(_is_movable, cycle.cluster.replicas)))
+    movable = cache(lambda: Tally(cycle.what_if, (t for t in cycle.cluster.replicas if t.is_movable)))
 
     def change(move: Move) -> Ints | None:
-        if not _is_movable(move.pod.template):
+        if not move.pod.template.is_movable:
             return None
         counts = movable().on_nodes(View.LIVE)
         return np.subtract(counts[move.targets] == 0, counts[move.source] == 0, dtype=np.int64)
@@ -89,7 +85,7 @@ def measure(args: HighUtilizationArgs, cycle: Cycle) -> Measure:
 def describe(args: HighUtilizationArgs, cycle: Cycle, pod: Pod) -> str:
     load = Load(cycle, args.thresholds)
     use = load.words(load.percent(load.found)[:, cycle.position(pod)])
-    return f"{pod.node_name} is at {use}; underused is up to {load.words(load.column(args.thresholds))}"
+    return f"{pod.node_name} is at {use}; underused is up to {load.words(column(args.thresholds))}"
 
 
 STRATEGY = Strategy(

@@ -13,7 +13,7 @@ from descheduler.cluster.node_table import Floats, Ints
 from descheduler.cluster.pods import Pod
 from descheduler.strategies.args import Args, Count, Switch, Wants
 from descheduler.strategies.draining import Drain, UtilizationArgs, least_used_first, propose_measured
-from descheduler.strategies.load import QUERY_RESOURCE, Load, MeasuredLoad, QueriedLoad, Thresholds
+from descheduler.strategies.load import QUERY_RESOURCE, Load, MeasuredLoad, QueriedLoad, Thresholds, column
 from descheduler.strategies.order import importance
 from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
 
@@ -74,6 +74,14 @@ class LowUtilizationArgs(UtilizationArgs):
             prometheus_query=metrics.prometheus.query if metrics.prometheus else "",
         )
 
+    def bands(self, percent: Floats) -> tuple[Floats, Floats]:
+        """The low and the high threshold as columns, given the use of the nodes in question."""
+        low, high = column(self.thresholds), column(self.target_thresholds)
+        if self.use_deviation_thresholds and percent.size:
+            average = percent.mean(axis=1, keepdims=True)
+            return (average - low).clip(0, 100), (average + high).clip(0, 100)
+        return low, high
+
     @property
     def most_per_node(self) -> int | None:
         """A query says nothing about single pods, so there one pod goes at a time unless the policy says more."""
@@ -92,10 +100,7 @@ class Bands:
         else:
             self.load = (MeasuredLoad if wants.kubernetes_metrics else Load)(cycle, args.thresholds)
         self.nodes = cycle.node_mask & self.load.known
-        self.low, self.high = self.load.column(args.thresholds), self.load.column(args.target_thresholds)
-        if args.use_deviation_thresholds and self.nodes.any():
-            average = self.load.percent(self.load.found)[:, self.nodes].mean(axis=1, keepdims=True)
-            self.low, self.high = (average - self.low).clip(0, 100), (average + self.high).clip(0, 100)
+        self.low, self.high = args.bands(self.load.percent(self.load.found)[:, self.nodes])
         self.limits = self.load.limits(self.high)
 
     def used_on(self, nodes: Ints) -> Floats:
