@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from heapq import nlargest
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 # difflib needs many seconds for the 150,000 pods of a large cluster, so it sees only a shortlist.
 _SHORTLIST = 2000
@@ -15,7 +16,7 @@ class DeschedulerError(Exception):
 
 def not_found(kind: str, name: str, known: Iterable[str]) -> DeschedulerError:
     def likeness(other: str) -> int:
-        return len(commonprefix([name, other])) + len(commonprefix([name[::-1], other[::-1]]))
+        return sum(takewhile(bool, map(eq, name, other))) + sum(takewhile(bool, map(eq, name[::-1], other[::-1])))
 
     nearest = get_close_matches(name, nlargest(_SHORTLIST, known, key=likeness), cutoff=0.5)
     return DeschedulerError(f"there is no {kind} {name}" + (f"; the nearest: {', '.join(nearest)}" if nearest else ""))

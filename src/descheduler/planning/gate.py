@@ -117,7 +117,9 @@ class Gate:
         for pod in pods:
             outlook = forecaster.evict(pod)
             objection = None if placement is Placement.ANY else lacks_a_seat(outlook)
-            if objection := objection or (improvement and improvement.objection(outlook, last=pod is pods[-1])):
+            if improvement and not objection:
+                objection = improvement.objection(outlook, last=pod is pods[-1])
+            if objection:
                 self._what_if.roll_back(mark)
                 self._misplacements[question] = objection
                 return pod, objection

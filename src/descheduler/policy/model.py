@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 from typing import Any
@@ -118,6 +118,6 @@ class Policy:
     grace_period_seconds: int | None = None
     eviction_failure_events: bool = False
     prometheus: PrometheusProvider | None = None
-    scheduler: SchedulerSettings = SchedulerSettings()
+    scheduler: SchedulerSettings = field(default_factory=SchedulerSettings)
     warnings: tuple[str, ...] = ()
     """Mistakes that do not stop a run, each with its file and line."""

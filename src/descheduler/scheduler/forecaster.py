@@ -69,7 +69,7 @@ class Forecaster:
             self.what_if.seat(outlook.pod, outlook.seat)
 
     def possible_landings(self, outlook: Outlook, margin: int) -> Iterator[tuple[Ints, Floats]]:
-        """For each moment at which the replacement may be scheduled, the nodes near the best score and their chances."""
+        """For each moment at which the replacement may be scheduled: the nodes near the best, and their chances."""
         if outlook.ranking is None:
             if outlook.seat is not None:
                 yield np.array([outlook.seat]), np.ones(1)

@@ -31,7 +31,8 @@ def nominate(args: HighUtilizationArgs, cycle: Cycle) -> None:
     percent = load.percent(used)
     under = cycle.node_mask & (percent <= thresholds).all(axis=0)
     if too_few := args.too_few(under, load.words(thresholds)):
-        return cycle.note(too_few)
+        cycle.note(too_few)
+        return
     reasons = {
         node: f"its node is underused: {load.words(percent[:, node])}, against {load.words(thresholds)}"
         for node in least_used_first(used, under)
@@ -47,7 +48,8 @@ def _drain(load: Load, under: Mask, reasons: dict[int, str]) -> None:
     cycle = load.cycle
     destinations = cycle.node_mask & ~under & ~cycle.cluster.node_table.cordoned
     if not destinations.any():
-        return cycle.note("no other node is there to take their pods")
+        cycle.note("no other node is there to take their pods")
+        return
     drain = Drain(load, destinations, load.capacity)
     for node, reason in reasons.items():
         for _ in drain.evict_from(cycle.pods_on(cycle.cluster.nodes[node]), reason):

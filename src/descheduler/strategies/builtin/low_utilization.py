@@ -124,9 +124,11 @@ def nominate(args: LowUtilizationArgs, cycle: Cycle) -> None:
     under = bands.nodes & (percent <= bands.low).all(axis=0) & ~cycle.cluster.node_table.cordoned
     over = bands.nodes & ~under & (percent > bands.high).any(axis=0)
     if too_few := args.too_few(under, load.words(bands.low)):
-        return cycle.note(too_few)
+        cycle.note(too_few)
+        return
     if not over.any():
-        return cycle.note(f"no node is above a target threshold ({load.words(bands.high)})")
+        cycle.note(f"no node is above a target threshold ({load.words(bands.high)})")
+        return
     cycle.note(f"overused nodes: {np.count_nonzero(over)}, underused: {np.count_nonzero(under)}")
     drain = Drain(load, under, bands.limits)
     for node in least_used_first(used, over, reverse=True):
@@ -188,7 +190,8 @@ def describe(args: LowUtilizationArgs, cycle: Cycle, pod: Pod) -> str:
     if not load.known[node]:
         return f"there are no current usage figures for {pod.node_name}"
     use = load.words(load.percent(load.found)[:, node])
-    return f"{pod.node_name} is at {use}; underused is up to {load.words(bands.low)}; overused is above {load.words(bands.high)}"
+    low, high = load.words(bands.low), load.words(bands.high)
+    return f"{pod.node_name} is at {use}; underused is up to {low}; overused is above {high}"
 
 
 STRATEGY = Strategy(

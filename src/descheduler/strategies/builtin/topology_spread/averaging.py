@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 from itertools import islice
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from descheduler.cluster.node_table import Mask
 from descheduler.cluster.nodes import NodeRules
-from descheduler.cluster.pods import Pod
+from descheduler.cluster.pods import Pod, Template
 from descheduler.strategies.builtin.topology_spread.constraints import Constraint, SpreadArgs
 from descheduler.strategies.order import priority
 from descheduler.strategies.protocol import Cycle
@@ -31,14 +31,25 @@ def nominate(args: SpreadArgs, cycle: Cycle) -> None:
     }
     # All constraints are judged on the cluster as found, before any pod is taken.
     surplus: dict[Pod, str] = {}
-    for constraint in constraints:
-        for pod, reason, fits in Domains(args, cycle, constraint).surplus():
+    for constraint, judged, counted_first in _judgements(args, cycle, constraints, surplus):
+        for pod, reason, fits in Domains(args, cycle, constraint).surplus(judged, counted_first):
             if fits or not args.topology_balance_node_fit:
                 surplus.setdefault(pod, reason)
             else:
                 cycle.hold_back(pod, reason, "it fits no node in a domain below the average (topologyBalanceNodeFit)")
     for pod, reason in surplus.items():
         cycle.propose(pod, reason)
+
+
+def _judgements(
+    args: SpreadArgs, cycle: Cycle, constraints: Iterable[Constraint], chosen: Container[Pod]
+) -> Iterator[tuple[Constraint, set[Template], Container[Pod]]]:
+    """Each constraint with the templates that it judges, and the pods that already count as moved for it."""
+    for constraint in constraints:
+        outsiders = constraint.for_outsiders(args, cycle.cluster)
+        selected = cycle.cluster.templates.selected(constraint.namespace, constraint.spread.selector)
+        yield constraint, set(selected).difference(*outsiders.values()), ()
+        yield from ((theirs, set(templates), chosen) for theirs, templates in outsiders.items())
 
 
 class Domains:
@@ -57,7 +68,7 @@ class Domains:
         self._empty = self._topology.present(self._nodes).copy()
         self._empty[list(self._pods)] = False
 
-    def surplus(self) -> Iterator[tuple[Pod, str, bool]]:
+    def surplus(self, judged: set[Template], moved: Container[Pod]) -> Iterator[tuple[Pod, str, bool]]:
         """The pods to move, each with the reason and whether it fits where it should go."""
         sizes = {code: len(pods) for code, pods in self._pods.items()}
         least = 0 if self._empty.any() else min(sizes.values(), default=0)
@@ -69,7 +80,8 @@ class Domains:
         for code, count in self._transfers(sizes, average).items():
             reason = self._constraint.reason(self._topology.values[code], sizes[code], least)
             pods = sorted(
-                self._pods[code], key=lambda p: (fits(p), p.spec.node_rules == NodeRules(), priority(p), p.name)
+                (pod for pod in self._pods[code] if pod.template in judged or pod in moved),
+                key=lambda pod: (pod in moved, fits(pod), pod.spec.node_rules == NodeRules(), priority(pod), pod.name),
             )
             yield from ((pod, reason, fits(pod)) for pod in islice(reversed(pods), count))
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Literal
 
 from msgspec import Struct
 
+from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.node_table import Mask, NodeTable
 from descheduler.cluster.nodes import NodeRules, Toleration
 from descheduler.cluster.pods import Spread, Template
@@ -50,6 +52,21 @@ class Constraint(Struct, frozen=True, cache_hash=True):
         return tuple(
             cls.of(spread, template) for spread in template.spec.spread if spread.when_unsatisfiable in args.actions
         )
+
+    def for_outsiders(self, args: SpreadArgs, cluster: Cluster) -> dict[Constraint, list[Template]]:
+        """Pods that it selects but that lack it are judged by the domains that they can reach themselves.
+
+        Gives those for which that makes a difference, under the constraint as it would be if they carried it.
+        """
+        table, outsiders = cluster.node_table, defaultdict(list)
+        topology = table.topology(self.spread.topology_key)
+        for template in cluster.templates.selected(self.namespace, self.spread.selector):
+            if self.spread in template.spec.spread or not args.covers(template):
+                continue
+            theirs = Constraint.of(self.spread, template)
+            if theirs != self and (topology.present(theirs.nodes(table)) != topology.present(self.nodes(table))).any():
+                outsiders[theirs].append(template)
+        return outsiders
 
     def nodes(self, table: NodeTable) -> Mask:
         return included_nodes(table, self.spread, self.node_rules, self.tolerations)

@@ -54,7 +54,7 @@ class Skew:
         return self._totals[self._topology.codes[nodes]]
 
     def _cost_at(self, sizes: Ints) -> Ints:
-        # The gap widens to every domain that is maxSkew or more below, and narrows to each that is more than that above.
+        # The gap widens to each domain that is maxSkew or more below, and narrows to each that is further above.
         max_skew = min(self.constraint.spread.max_skew, self.most + 2)
         smaller_than = np.concatenate(([0], np.bincount(self._sizes).cumsum()))
         far_below = smaller_than.take(sizes - max_skew + 1, mode="clip")
@@ -65,7 +65,8 @@ class Skew:
 def _constraint_sets(args: SpreadArgs, cycle: Cycle) -> list[tuple[Constraint, ...]]:
     carriers = (template for template in cycle.templates() if template.spec.spread)
     live = (t for t in carriers if not all(pod.finished or pod.terminating for pod in cycle.cluster.replicas[t]))
-    return list(filter(None, dict.fromkeys(Constraint.carried_by(args, template) for template in live)))
+    carried = list(filter(None, dict.fromkeys(Constraint.carried_by(args, template) for template in live)))
+    return carried + [(theirs,) for group in carried for c in group for theirs in c.for_outsiders(args, cycle.cluster)]
 
 
 def nominate(args: SpreadArgs, cycle: Cycle) -> None:
