@@ -49,6 +49,11 @@ def chance(share: float) -> str:
     return "99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
 
 
+def likeliest_other(forecast: Forecast, origin: str) -> str:
+    """A pod that will probably move can still have its own node first among equals."""
+    return next((node for node in forecast.chances or () if node != origin), origin)
+
+
 def destination(forecast: Forecast, origin: str) -> str:
     """Where the replacement of a pod from the node `origin` is expected, in a few words."""
     note = f": {forecast.note}" if forecast.note else ""
@@ -58,7 +63,7 @@ def destination(forecast: Forecast, origin: str) -> str:
         return f"Pending{', unless it preempts other pods' if forecast.could_preempt else ''}{note}"
     if not forecast.chances:
         return f"unknown{note}"
-    node = origin if forecast.fate is Fate.RETURNS else next(iter(forecast.chances))
+    node = origin if forecast.fate is Fate.RETURNS else likeliest_other(forecast, origin)
     odds = chance(forecast.chances.get(node, 0))
     name = "the same node" if node == origin else node
     return name if odds == "100%" else f"{name} ({odds})"

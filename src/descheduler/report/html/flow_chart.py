@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from descheduler.planning.results import Eviction
-from descheduler.report.phrases import count
+from descheduler.report.phrases import count, likeliest_other
 from descheduler.scheduler.forecast import Fate
 
 MOST_ENDS = 12
@@ -55,7 +55,7 @@ class FlowChart:
 
 def landing(eviction: Eviction) -> str:
     forecast = eviction.forecast
-    return _NOWHERE.get(forecast.fate) or next(node for node in forecast.chances or () if node != eviction.node)
+    return _NOWHERE.get(forecast.fate) or likeliest_other(forecast, eviction.node)
 
 
 def flow_chart(evictions: Sequence[Eviction], zones: Mapping[str, str]) -> FlowChart | None:

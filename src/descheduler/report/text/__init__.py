@@ -1,5 +1,7 @@
 """Results for a terminal or a pipe."""
 
+from descheduler.report.text.explanation import print_explanation
 from descheduler.report.text.plan import print_plan
+from descheduler.report.text.simulation import print_comparison, print_simulation
 
-__all__ = ["print_plan"]
+__all__ = ["print_comparison", "print_explanation", "print_plan", "print_simulation"]
