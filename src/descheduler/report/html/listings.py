@@ -21,7 +21,7 @@ Columns = dict[str, str]
 class Listing:
     title: str
     columns: Columns
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
 
 
 def packed(listings: Iterable[Listing]) -> dict[str, Any]:

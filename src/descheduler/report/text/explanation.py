@@ -23,8 +23,8 @@ _STYLES = {Outcome.EVICTS: GOOD, Outcome.HELD_BACK: BAD, Outcome.PROTECTED: BAD}
 def print_explanation(explanation: Explanation, console: Console) -> None:
     page = Page(console)
     pod = explanation.pod
-    page.line((explanation.summary, STRONG))
-    page.line((f"{pod} on {pod.node_name or 'no node'}, of {explanation.workload}", FAINT))
+    page.line((str(pod), STRONG), (f" on {pod.node_name or 'no node'}, of {explanation.workload}", FAINT))
+    page.line(explanation.summary)
     if explanation.verdicts:
         page.heading("Strategies")
     several_profiles = len({verdict.profile for verdict in explanation.verdicts}) > 1

@@ -59,9 +59,10 @@ def print_strategies(page: Page, plan: Plan) -> bool:
     for result in plan.strategies:
         going = evictions.get(step(result), [])
         profile = f" in {result.profile}" if several_profiles else ""
-        page.heading(result.strategy, profile, f": {count(len(going), 'eviction') if going else 'nothing to evict'}")
-        page.line(result.summary, indent=2)
-        if by_workload:
+        page.heading(result.strategy, profile, f": {count(len(going), 'eviction') if going else 'no evictions'}")
+        if not going:
+            page.line(result.summary, indent=2)
+        elif by_workload:
             _print_workloads(page, going)
         else:
             _print_pods(page, going)
