@@ -8,6 +8,8 @@ from itertools import chain
 
 from descheduler.errors import DeschedulerError
 
+_MARK = "\ufeff"
+"""Files that were joined have one at each seam."""
 # UTF-32 comes first, as its little-endian mark starts with that of UTF-16.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -38,7 +40,7 @@ def pieces_in_utf8(pieces: Iterable[bytes], source: str) -> Iterator[bytes]:
     lines = 0
     try:
         for piece in chain([first], rest):
-            text = decoder.decode(piece).encode()
+            text = decoder.decode(piece).replace(_MARK, "").encode()
             lines += text.count(b"\n")
             yield text
         decoder.decode(b"", final=True)

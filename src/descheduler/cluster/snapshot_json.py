@@ -4,21 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import msgspec
 
+from descheduler.cluster.snapshot_entries import Entry, Item
 from descheduler.cluster.snapshot_record import Record
-from descheduler.cluster.wire.manifests import Manifest
 
 _ABSENT = msgspec.Raw()
-
-
-class Item(NamedTuple):
-    manifest: Manifest
-    list_kind: str = ""
-    """The kind of the list around it. The items of a PodList do not say that they are pods."""
-    list_api_version: str = ""
 
 
 class _Document(msgspec.Struct, rename="camel"):
@@ -33,10 +25,12 @@ _documents = msgspec.json.Decoder(_Document | list[msgspec.Raw]).decode_lines
 _texts = msgspec.json.Decoder(msgspec.Raw).decode_lines
 
 
-def json_entries(text: bytearray) -> Iterator[Item | Record]:
+def json_entries(text: bytearray) -> Iterator[Entry]:
     try:
         documents = _documents(text)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except RecursionError:
+        raise ValueError("this is nested too deeply to be a Kubernetes object") from None
+    except msgspec.DecodeError as error:
         raise ValueError(_complaint(text, str(error))) from None
     texts: list[msgspec.Raw] = []
     for position, document in enumerate(documents):

@@ -11,14 +11,14 @@ from typing import Any
 
 import yaml
 
-from descheduler.cluster.snapshot_json import Item
+from descheduler.cluster.snapshot_entries import Entry, Item
 from descheduler.cluster.snapshot_record import Record
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _DEEPEST = 200
 
 
-def yaml_entries(text: bytes) -> Iterator[Item | Record]:
+def yaml_entries(text: bytes) -> Iterator[Entry]:
     try:
         yield from _Parser(text).entries()
     except yaml.MarkedYAMLError as error:
@@ -35,7 +35,7 @@ class _Parser:
         self._next: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text).get_event
         self._anchors: dict[str, Any] = {}
 
-    def entries(self) -> Iterator[Item | Record]:
+    def entries(self) -> Iterator[Entry]:
         while (event := self._next()) is not None:
             if isinstance(event, yaml.MappingStartEvent):
                 yield from self._document()
@@ -44,7 +44,7 @@ class _Parser:
             elif isinstance(event, yaml.ScalarEvent) and event.value not in _NULLS:
                 raise ValueError(f"this is not a list of Kubernetes objects: it starts with {event.value[:40]!r}")
 
-    def _document(self) -> Iterator[Item | Record]:
+    def _document(self) -> Iterator[Entry]:
         document: dict[str, Any] = {}
         kindless, is_list = [], False
         while not isinstance(event := self._next(), yaml.MappingEndEvent):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from descheduler.cluster.decode.metadata import ALL_ANNOTATIONS_READ
 from descheduler.cluster.objects import Kind, Oddity, Usage
-from descheduler.cluster.snapshot import OnProgress
+from descheduler.cluster.snapshot_entries import OnProgress
 from descheduler.cluster.snapshot_record import Record
 from descheduler.cluster.wire import pods
 from descheduler.cluster.wire.common import Object

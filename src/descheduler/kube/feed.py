@@ -39,7 +39,7 @@ class Timing:
     grace: float = 5.0
     """How late that end, and the next watch's start, may be."""
     first_pause: float = 0.25
-    longest_pause: float = 8.0
+    longest_pause: float = 4.0
     doubt: float = 10.0
     """How long a 403 is doubted: a server that is starting refuses everyone until it has read its roles."""
     ask_again: float = 60.0
@@ -106,6 +106,7 @@ class Feed:
 
     def _list(self) -> Objects:
         self._verb = "list"
+        self._sweep()
         listing = Listing(self._client, self.kind, not_older_than=self._version)
         self._make_abortable(listing.stream)
         objects: Objects = {}
@@ -174,7 +175,7 @@ class Feed:
         self._sweep()
 
     def _sweep(self) -> None:
-        """Under churn, what is held for sharing would grow for ever. A sweep's cost is spread over as many additions."""
+        """Under churn, what is held for sharing would grow for ever. Sweeps are as rare as they are costly."""
         if self._decoder.remembered <= self._sweep_at:
             return
         objects = list(self.held())

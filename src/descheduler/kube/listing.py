@@ -8,8 +8,8 @@ from http import HTTPStatus
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.objects import ClusterObject, Kind, Usage
-from descheduler.cluster.pods import Pod
-from descheduler.cluster.snapshot import PROGRESS_STEP, OnProgress
+from descheduler.cluster.pods import Pod, Template
+from descheduler.cluster.snapshot_entries import PROGRESS_STEP, OnProgress
 from descheduler.kube.client import ApiError, Client
 from descheduler.kube.payloads import PayloadDecoder
 from descheduler.kube.resources import Listing, Payload, missing_required, refusal
@@ -48,7 +48,8 @@ class Survey:
         self._on_progress: Callable[[int], None] = on_progress or (lambda count: None)
 
     def objects(self) -> Iterator[tuple[Kind, Payload, ClusterObject]]:
-        templates, count = set(), 0
+        templates: set[Template] = set()
+        count = 0
 
         def kinds() -> Iterator[Kind]:
             yield from self._required

@@ -11,6 +11,8 @@ W = TypeVar("W")
 
 Manifest = msgspec.Raw | Mapping[str, Any]
 
+_TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector"})
+
 
 def read_manifest(manifest: Manifest, form: type[W]) -> W:
     """Raises ValueError, with the path of the field, for a value of the wrong type."""
@@ -26,12 +28,14 @@ def read_manifest(manifest: Manifest, form: type[W]) -> W:
         raise ValueError(str(error).replace("`$.", "`")) from None
 
 
-def _without_nulls(value: Any) -> Any:
-    """To Kubernetes a null is an absent field, wherever it stands."""
+def _without_nulls(value: Any, field: str = "") -> Any:
+    """To Kubernetes a null is an absent field, and in a map of labels an empty value."""
     if isinstance(value, str):
         return value
     if isinstance(value, Mapping):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+        if field in _TEXT_MAPS:
+            return {key: "" if item is None else item for key, item in value.items()}
+        return {key: _without_nulls(item, key) for key, item in value.items() if item is not None}
     if isinstance(value, list):
         return [_without_nulls(item) for item in value]
     return value

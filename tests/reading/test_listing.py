@@ -1,0 +1,214 @@
+import io
+import json
+from collections import Counter
+from contextlib import nullcontext
+
+import msgspec
+import pytest
+
+from descheduler.cluster.decode.pods import PodDecoder
+from descheduler.cluster.objects import Kind, Usage
+from descheduler.cluster.snapshot import load_cluster
+from descheduler.cluster.wire.common import Wire
+from descheduler.cluster.wire.kinds import RESOURCES
+from descheduler.errors import DeschedulerError
+from descheduler.kube.capture import write_snapshot
+from descheduler.kube.client import JSON, PROTOBUF, ApiError
+from descheduler.kube.listing import NOT_ASKED_FOR, read_cluster
+from descheduler.kube.protobuf.schema import fields_of
+from descheduler.kube.resources import Listing, read_payload
+from tests.builders import READ_AND_EVICT, mounts, node, pod, workload
+from tests.reading.clients import Observed, client_of, needing
+from tests.reading.comparing import contents
+from tests.reading.specimens import SECRET, store_specimens, token_volume
+
+EVERYTHING = needing(*Kind, condition_times=True)
+NEGATIVE = {"resources": {"requests": {"cpu": "-1"}}}
+
+
+@pytest.fixture
+def client(lab):
+    with client_of(lab.kubeconfig) as client:
+        yield client
+
+
+def declared(form):
+    for field in fields_of(form):
+        yield form.__name__, field.name
+        if isinstance(field.element, type) and issubclass(field.element, Wire):
+            yield from declared(field.element)
+
+
+def given(value):
+    if isinstance(value, tuple):
+        for item in value:
+            yield from given(item)
+    elif isinstance(value, Wire):
+        blank = type(value)()
+        for field in fields_of(type(value)):
+            if getattr(value, field.name) != getattr(blank, field.name):
+                yield type(value).__name__, field.name
+                yield from given(getattr(value, field.name))
+
+
+def test_protobuf_and_json_agree_on_every_field_of_every_kind(lab, client):
+    store_specimens(lab)
+    seen = set()
+    for kind, resource in RESOURCES.items():
+        binary, text = (list(Listing(Observed(client, accept), kind)) for accept in (PROTOBUF, JSON))
+        assert {type(each) for each in binary} == {bytes}
+        assert {type(each) for each in text} == {msgspec.Raw}
+        objects = tuple(read_payload(each, resource.form) for each in binary)
+        assert objects == tuple(read_payload(each, resource.form) for each in text)
+        seen.update(given(objects))
+    assert seen == {field for resource in RESOURCES.values() for field in declared(resource.form)}
+
+
+@pytest.mark.parametrize("condition_times", [True, False])
+def test_protobuf_and_json_end_in_the_same_model(lab, client, condition_times):
+    store_specimens(lab)
+    needs = needing(*Kind, condition_times=condition_times)
+    cluster = read_cluster(client, needs)
+    assert contents(cluster) == contents(read_cluster(Observed(client, JSON), needs))
+    assert not cluster.oddities and not cluster.unread
+    assert cluster.pod("default", "busy").resized["cpu"] == 910
+    assert (cluster.pod("default", "busy").status.conditions[0].changed is not None) == condition_times
+
+
+@pytest.mark.parametrize("accept", [PROTOBUF, JSON])
+def test_a_template_is_decoded_once_for_all_its_replicas(lab, client, accept, monkeypatch):
+    def replica(app, i):
+        status = {"containerStatuses": [{"name": "main", "containerID": f"id-{i}"}], "podIP": f"10.0.0.{i}"}
+        return pod(f"{i}-{app}", f"n{i}", app=app, annotations={"ip": str(i)}, status=status, **token_volume(f"t{i}"))
+
+    lab.etcd.store(replica(app, i) for app in ("web", "api") for i in range(50))
+    lab.sync()
+    decoded, decode = Counter(), PodDecoder.template
+    monkeypatch.setattr(PodDecoder, "template", lambda *args: decoded.update([args[1].labels["app"]]) or decode(*args))
+    cluster = read_cluster(Observed(client, accept), needing())
+    assert decoded == {"web": 1, "api": 1}
+    assert len(cluster.pods) == 100
+    assert len({id(each.status) for each in cluster.pods}) == 1
+
+
+def test_only_the_kinds_that_the_policy_and_the_pods_call_for_are_asked_for(lab, client):
+    lab.load([node("n1"), *workload("web", ["n1"])])
+    observed = Observed(client)
+    cluster = read_cluster(observed, needing(Kind.PRIORITY_CLASS))
+    plain = {"nodes", "pods", "poddisruptionbudgets", "services", "replicasets"}
+    assert observed.plurals() == plain | {"priorityclasses"}
+    assert all(path.endswith("?resourceVersion=0") for path in observed.paths)
+    assert cluster.unread[Kind.CLAIM] == NOT_ASKED_FOR
+
+    lab.load([pod("db", "n1", spec=mounts("data"))])
+    read_cluster(observed := Observed(client), needing())
+    assert observed.plurals() == plain | {"persistentvolumeclaims", "persistentvolumes", "csinodes"}
+
+
+def test_a_forbidden_kind_is_unread_if_helpful_and_stops_the_read_if_required(lab):
+    lab.load([node("n1"), *workload("web", ["n1"])])
+    rule = '{apiGroups: ["policy"], resources: [poddisruptionbudgets], verbs: [list]}'
+    with client_of(lab.grant(READ_AND_EVICT)) as limited:
+        cluster = read_cluster(limited, needing())
+        assert [each.name for each in cluster.pods] == ["web-0"]
+        assert rule in cluster.unread[Kind.BUDGET]
+        with pytest.raises(DeschedulerError, match="cannot read poddisruptionbudgets, which this test needs") as caught:
+            read_cluster(limited, needing(Kind.BUDGET))
+    assert rule in str(caught.value)
+
+
+@pytest.mark.parametrize("accept", [PROTOBUF, JSON])
+def test_an_odd_object_is_reported_and_the_rest_is_read(lab, client, accept):
+    lab.etcd.store([node("n1"), node("n2", cpu=-1), pod("odd", "n1", container=NEGATIVE), pod("web", "n1")])
+    lab.sync()
+    cluster = read_cluster(Observed(client, accept), needing())
+    assert [each.name for each in (*cluster.nodes, *cluster.pods)] == ["n1", "web"]
+    assert [(odd.kind, odd.name, odd.node_name, odd.problem) for odd in cluster.oddities] == [
+        ("Node", "n2", "", "cpu: the quantity '-1' is negative"),
+        ("Pod", "odd", "n1", "cpu: the quantity '-1' is negative"),
+    ]
+
+
+class Canned:
+    """Gives these answers in turn, a few bytes at a time, as a proxy might."""
+
+    def __init__(self, *answers):
+        self._answers = list(answers)
+
+    def stream(self, path, **_):
+        self._answer = self._answers.pop(0) if len(self._answers) > 1 else self._answers[0]
+        return self
+
+    def __enter__(self):
+        if isinstance(self._answer, Exception):
+            raise self._answer
+        self._body = io.BytesIO(self._answer)
+
+    def __exit__(self, *_):
+        pass
+
+    def read(self, most):
+        return self._body.read(min(most, 7))
+
+
+@pytest.mark.parametrize("accept", [PROTOBUF, JSON])
+def test_a_list_that_is_cut_anywhere_is_an_error(lab, client, accept):
+    lab.load([node("n1"), node("n2")])
+    body = client.request("GET", "/api/v1/nodes", accept=accept).body
+    assert len(list(Listing(Canned(body), Kind.NODE))) == 2
+    # After its content, a protobuf envelope has two empty fields.
+    for length in range(len(body) - 4 if accept == PROTOBUF else len(body.rstrip())):
+        with pytest.raises(DeschedulerError, match="the list of nodes"):
+            list(Listing(Canned(body[:length]), Kind.NODE))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"<html>Sign in</html>", b"{}", b'{"kind": "Status"}', b'{"kind": "NodeList", "metadata": {"continue": "x"}}'],
+)
+def test_an_answer_that_is_not_the_whole_list_is_never_taken_for_an_empty_one(body):
+    with pytest.raises(DeschedulerError, match="the list of nodes cannot be understood"):
+        read_cluster(Canned(body), needing())
+
+
+@pytest.mark.parametrize(("refusals", "outcome"), [(4, nullcontext()), (5, pytest.raises(ApiError))])
+def test_a_throttled_list_is_tried_again_a_few_times(refusals, outcome):
+    answers = [ApiError(429, retry_after=0)] * refusals
+    with outcome:
+        assert Kind.NODE not in read_cluster(Canned(*answers, b'{"kind": "List"}'), needing()).unread
+
+
+def snapshot(client, needs, path, **options):
+    with path.open("wb") as out:
+        return write_snapshot(client, needs, out, **options)
+
+
+@pytest.mark.parametrize("needs", [None, needing(condition_times=True)], ids=["everything", "for a policy"])
+def test_a_snapshot_loads_into_the_same_model_as_the_live_read(lab, client, needs, tmp_path):
+    lab.etcd.store([pod("odd", "n1", container=NEGATIVE)])
+    store_specimens(lab)
+    usage = Usage(nodes={"n1": {"cpu": 5}}, pods={("default", "busy"): {"memory": 7}}, queries={"load": {"n1": 0.25}})
+    warnings = snapshot(client, needs, tmp_path / "saved", usage=usage)
+    assert contents(load_cluster(tmp_path / "saved")) == contents(
+        read_cluster(client, needs or EVERYTHING, usage=usage)
+    )
+    assert warnings == ["Pod default/odd is not saved: cpu: the quantity '-1' is negative"]
+
+
+def test_a_snapshot_is_a_list_without_env_values_commands_or_other_annotations(lab, client, tmp_path):
+    store_specimens(lab)
+    assert SECRET in json.dumps(lab.pods())
+    snapshot(client, None, tmp_path / "saved")
+    text = (tmp_path / "saved").read_text()
+    assert SECRET not in text
+    assert json.loads(text)["kind"] == "List"
+    assert {item["kind"] for item in json.loads(text)["items"]} == set(Kind)
+
+
+def test_a_snapshot_records_the_kinds_that_it_may_not_read(lab, tmp_path):
+    lab.load([node("n1")])
+    with client_of(lab.grant(READ_AND_EVICT)) as limited:
+        warnings = snapshot(limited, None, tmp_path / "saved")
+    assert load_cluster(tmp_path / "saved").unread.keys() == set(Kind) - {Kind.NODE, Kind.POD}
+    assert len(warnings) == len(Kind) - 2
+    assert all("are not saved: forbidden" in warning for warning in warnings)
