@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from descheduler.cli.run_flags import GoOnlyFlags, RunFlags
+from descheduler.cli.streams import writing
 from descheduler.controller import logs
 from descheduler.controller.shutdown import Shutdown, Stopped
 from descheduler.errors import DeschedulerError
@@ -53,5 +54,5 @@ def _print_plan(plan: "Plan") -> None:
     from descheduler.report.terminal import console
     from descheduler.report.text import print_plan
 
-    print_plan(plan, console(sys.stdout))
-    sys.stdout.flush()
+    with writing():
+        print_plan(plan, console(sys.stdout))

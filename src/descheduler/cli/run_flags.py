@@ -22,7 +22,7 @@ class RunFlags:
     kubeconfig: Annotated[str | None, Parameter(name=["--kubeconfig", "--client-connection-kubeconfig"])] = None
     """Without it, the in-cluster account is used; ~/.kube/config never is."""
     client_connection_qps: float = 5
-    """Evictions and lists a second. Below 0 there is no limit."""
+    """Evictions a second. Below 0 there is no limit."""
     client_connection_burst: int = 10
     """How many may go at once before that rate applies."""
     feature_gates: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()

@@ -43,12 +43,9 @@ def settings_of(flags: RunFlags) -> Settings:
 
 def _seconds(flag: str, text: str) -> float:
     try:
-        seconds = parse_duration(text).total_seconds()
+        return parse_duration(text).total_seconds()
     except ValueError as error:
         raise DeschedulerError(f"{flag}: {error}") from error
-    if seconds < 0:
-        raise DeschedulerError(f"{flag} must not be negative")
-    return seconds
 
 
 def _items(repeats: tuple[str, ...]) -> tuple[str, ...]:

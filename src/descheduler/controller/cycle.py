@@ -43,9 +43,9 @@ class Cycles:
     show_dry_run: Callable[[Plan], None] | None
     """Given in a dry run, in which nothing is evicted."""
 
-    def run(self, policy: Policy) -> None:
+    def run(self, policy: Policy, progress: Progress) -> None:
         """Raises DeschedulerError if the cycle is cut short. However it ends, one line says what was done."""
-        started, progress, result = time.monotonic(), Progress(), "error"
+        started, result = time.monotonic(), "error"
         try:
             with self.span("runDeschedulerLoop", {}):
                 result = self._plan_and_evict(policy, progress)
@@ -81,6 +81,7 @@ class Cycles:
                     return "skipped" if plan.skipped else "success"
             if self._carry_out(plan, cluster, policy, progress):
                 break
+            progress.before_planning_again(cluster)
             # Two clusters at once would double the peak of memory.
             del cluster, plan
         else:
@@ -91,7 +92,7 @@ class Cycles:
 
     def _plan(self, cluster: Cluster, policy: Policy, progress: Progress) -> Plan:
         with self.pace.shutdown.interruptible():
-            so_far = progress.so_far(self.background.under_way(cluster) if self.background else ())
+            so_far = progress.so_far(cluster, self.background.under_way(cluster) if self.background else ())
             return planner.plan(cluster, policy, datetime.now(UTC), so_far=so_far, around_strategy=self._timed)
 
     @contextmanager

@@ -11,15 +11,16 @@ from descheduler.controller.cycle import Cycles
 from descheduler.controller.election import LeaseError
 from descheduler.controller.landings import Landings
 from descheduler.controller.policy_file import PolicyFile
+from descheduler.controller.progress import Progress
 from descheduler.controller.views import WatchedView
 from descheduler.errors import DeschedulerError
+from descheduler.planning.results import Eviction
 
 _POLL = 0.05
 _CHORES_EVERY = 1.0
 _REMIND_EVERY = 30.0
 _QUIET_WAIT = 2.0
-# An API server that has just started denies everything until it has loaded the roles.
-_DENIED_FOR = 5.0
+_LONGEST_LAG = 30.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,24 +35,33 @@ class Loop:
         """Ends only by an exception: Stopped, a LeaseError, or a permission that is missing from the start."""
         self._wait_for_view(first=True)
         while True:
-            next_cycle = time.monotonic() + self.interval
+            next_cycle, progress = time.monotonic() + self.interval, Progress()
             try:
-                self.cycles.run(self.policy_file.policy)
+                self.cycles.run(self.policy_file.policy, progress)
             except LeaseError:
                 raise
             except DeschedulerError as error:
                 logs.error("The cycle was cut short", error)
             # A cycle's Cluster is garbage now, and there is time to spare.
             gc.collect()
+            if not self.cycles.show_dry_run:
+                self._wait_to_see(progress.evicted)
             while (left := next_cycle - time.monotonic()) > 0:
                 self.cycles.pace.sleep(min(left, _CHORES_EVERY))
                 self._follow_up()
             self._wait_for_view(first=False)
             self._follow_up()
 
+    def _wait_to_see(self, evictions: list[Eviction]) -> None:
+        """A watch lags. A cycle that did not see the last one's evictions would make them again, or others instead."""
+        give_up_at = time.monotonic() + _LONGEST_LAG
+        for eviction in evictions:
+            while not self.view.has_changed(eviction.pod) and time.monotonic() < give_up_at:
+                self.cycles.pace.sleep(_POLL)
+
     def _wait_for_view(self, *, first: bool) -> None:
         now = time.monotonic()
-        reload_at, remind_at, give_up_at = now, now + _QUIET_WAIT, now + _DENIED_FOR
+        reload_at, remind_at = now, now + _QUIET_WAIT
         while True:
             self.cycles.pace.checkpoint()
             # Also while waiting: a new policy may need less than the one that cannot be served.
@@ -61,9 +71,7 @@ class Loop:
                 reload_at = now + _CHORES_EVERY
             if (problem := self.view.why_not_current()) is None:
                 return
-            if (denied := self.view.denied) is None:
-                give_up_at = now + _DENIED_FOR
-            elif first and now >= give_up_at:
+            if first and (denied := self.view.denied):
                 raise denied
             if now >= remind_at:
                 logs.warning("No cycle runs until the view of the cluster is current", cause=problem)

@@ -17,6 +17,7 @@ from descheduler.controller.loop import Loop
 from descheduler.controller.metrics import Metrics
 from descheduler.controller.pace import Pace
 from descheduler.controller.policy_file import PolicyFile
+from descheduler.controller.progress import Progress
 from descheduler.controller.recorder import Recorder
 from descheduler.controller.settings import Settings
 from descheduler.controller.shutdown import Shutdown
@@ -74,7 +75,7 @@ def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], N
                 interval=settings.interval, policy_file=policy_file, view=watched, cycles=cycles, landings=landings
             ).run()
         else:
-            cycles.run(policy_file.policy)
+            cycles.run(policy_file.policy, Progress())
 
 
 def _start_events(client: Client, shutdown: Shutdown, closing: ExitStack) -> EventWriter:

@@ -21,11 +21,20 @@ class Progress:
         self.failed = 0
         self.untried = 0
         self.forbidden: str | None = None
+        self._first_pods: set[str] | None = None
         self._budget_blocked: list[Pod] = []
         self._closed_namespaces: dict[str, str] = {}
         self._closed_budgets: dict[Hashable, Answer] = {}
 
-    def so_far(self, in_background: tuple[Pod, ...]) -> CycleSoFar:
+    def before_planning_again(self, cluster: Cluster) -> None:
+        if self._first_pods is None:
+            self._first_pods = {pod.uid for pod in cluster.pods}
+
+    def so_far(self, cluster: Cluster, in_background: tuple[Pod, ...]) -> CycleSoFar:
+        """Pods newer than the cycle are spared, or a replacement that came back would go again with every Plan."""
+        if self._first_pods is not None:
+            newcomers = (pod.uid for pod in cluster.pods if pod.uid not in self._first_pods)
+            self.refused.update(dict.fromkeys(newcomers, "it was created during this cycle"))
         return CycleSoFar(
             evicted=tuple(self.evicted),
             refused=dict(self.refused),

@@ -22,10 +22,9 @@ from descheduler.kube.watching import LiveView
 from descheduler.planning.needs import Needs, needs
 from descheduler.policy.model import Policy
 
-_LIST_STAYS_FRESH = 15.0
+LIST_STAYS_FRESH = 15.0
 _LIST_RETRY_DELAYS = (0.5, 1.0, 2.0)
-_LONGEST_RETRY_AFTER = 10.0
-_LISTING_PATIENCE = 20.0
+_LISTING_PATIENCE = 10.0
 
 
 class View(Protocol):
@@ -81,7 +80,7 @@ class ListedView:
         return not trusted and has_changed(self._client, pod)
 
     def _is_fresh(self) -> bool:
-        return time.monotonic() - self._listed_at < _LIST_STAYS_FRESH
+        return time.monotonic() - self._listed_at < LIST_STAYS_FRESH
 
     def _list_with_retries(self, policy: Policy) -> Cluster:
         give_up_at = time.monotonic() + _LISTING_PATIENCE
@@ -89,11 +88,7 @@ class ListedView:
             try:
                 return self._list(policy)
             except (ApiError, Unreachable) as error:
-                if isinstance(error, ApiError):
-                    if error.status < 500 and error.status != 429:
-                        raise
-                    delay = max(delay, error.retry_after or 0)
-                if delay > _LONGEST_RETRY_AFTER or time.monotonic() > give_up_at:
+                if (isinstance(error, ApiError) and error.status < 500) or time.monotonic() > give_up_at:
                     raise
                 logs.info("Cannot list the cluster; trying again", v=1, err=str(error))
             self._pace.sleep(delay)
@@ -124,8 +119,7 @@ class WatchedView:
         """Watch what the policy needs, starting afresh if that has changed."""
         if (wanted := needs(policy)) != self._needs:
             self.close()
-            live = LiveView(self._client, wanted)
-            live.on_pod = self._on_pod
+            live = LiveView(self._client, wanted, self._on_pod)
             live.start()
             self._needs, self._live = wanted, live
 

@@ -1,0 +1,120 @@
+"""What becomes of an eviction after its answer, on a clock that the test turns."""
+
+import msgspec
+import pytest
+
+from descheduler.cluster.pods import EVICTION_IN_PROGRESS, REQUEST_EVICT_ONLY
+from descheduler.cluster.snapshot import cluster_of
+from descheduler.controller.background import UNCONFIRMED_FOR, BackgroundEvictions
+from descheduler.controller.landings import PENDING_AFTER, Landings
+from descheduler.controller.metrics import Metrics
+from descheduler.controller.progress import Setbacks
+from descheduler.planning.results import Eviction
+from descheduler.policy.load import policy_of
+from descheduler.scheduler.forecast import Fate, Forecast
+from tests.builders import pod
+from tests.running.scenes import taints
+
+TO_NEW = Forecast(Fate.MOVES, {"new": 1.0})
+REQUESTED = {REQUEST_EVICT_ONLY: ""}
+MIGRATING = {**REQUESTED, EVICTION_IN_PROGRESS: ""}
+
+
+class Clock:
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+
+def replica(name, on, app="web", **options):
+    return cluster_of([pod(name, on, app=app, **options)]).pods[0]
+
+
+def eviction(of, forecast=TO_NEW):
+    workload = of.template.labels["app"]
+    return Eviction(of, of.namespace, of.name, of.node_name, workload, "main", "Taints", "tainted", forecast)
+
+
+@pytest.fixture
+def metrics():
+    return Metrics(dry_run=False, interval=1)
+
+
+@pytest.mark.parametrize(
+    ("forecast", "node", "expected"),
+    [
+        (TO_NEW, "new", ("moved", "right")),
+        (TO_NEW, "elsewhere", ("moved", "wrong")),
+        (TO_NEW, "old", ("returned", "wrong")),
+        (TO_NEW, "", ("pending", "wrong")),
+        (Forecast(Fate.MOVES, {"new": 0.1}, unlisted=0.9), "elsewhere", ("moved", "right")),
+        (Forecast(Fate.RETURNS, {"old": 1.0}), "old", ("returned", "right")),
+        (Forecast(Fate.PENDING, {}), "", ("pending", "right")),
+        (Forecast(Fate.PENDING, {}), "new", ("moved", "wrong")),
+        (Forecast(Fate.UNKNOWN), "new", ("moved", "none")),
+    ],
+)
+def test_a_landing_is_held_against_its_forecast(metrics, forecast, node, expected):
+    landings = Landings(metrics, clock := Clock())
+    landings.expect(eviction(replica("web-0", "old"), forecast))
+    unbound, bound = replica("web-1", ""), replica("web-1", node)
+
+    landings.on_pod(None, unbound)
+    landings.expire(lambda *_: unbound)
+    assert metrics.replacements.read() == {}
+    landings.on_pod(unbound, bound)
+    clock.now = PENDING_AFTER
+    landings.expire(lambda *_: bound)
+
+    assert metrics.replacements.read() == {("main", "Taints", *expected): 1}
+
+
+def test_only_a_new_pod_of_the_same_owner_is_a_replacement(metrics):
+    landings = Landings(metrics)
+    evicted, refused = eviction(replica("web-0", "old")), eviction(replica("db-0", "old", "db"))
+    landings.expect(evicted)
+    landings.expect(refused)
+    landings.withdraw(refused)
+
+    landings.on_pod(replica("web-1", "new"), replica("web-1", "new", ready=False))
+    landings.on_pod(None, replica("db-1", "new", "db"))
+    assert metrics.replacements.read() == {}
+    landings.on_pod(evicted.pod, msgspec.structs.replace(evicted.pod, uid="reborn", node_name="new"))
+
+    assert metrics.replacements.read() == {("main", "Taints", "moved", "right"): 1}
+
+
+@pytest.mark.parametrize(
+    ("states", "seconds", "result"),
+    [
+        ([{"annotations": REQUESTED}], UNCONFIRMED_FOR - 1, None),
+        ([{"annotations": REQUESTED}], UNCONFIRMED_FOR, "error"),
+        ([{"annotations": MIGRATING}], UNCONFIRMED_FOR, None),
+        ([{"annotations": MIGRATING}, {"annotations": REQUESTED}], 1, "error"),
+        ([{"annotations": MIGRATING, "status": {"phase": "Succeeded"}}], 1, "success"),
+        ([{"annotations": MIGRATING, "status": {"phase": "Failed"}}], 1, "error"),
+    ],
+)
+def test_an_eviction_in_the_background_ends_with_its_pod_or_its_annotation(metrics, states, seconds, result):
+    background = BackgroundEvictions(metrics, clock := Clock())
+    background.assume(eviction(replica("vm", "old", annotations=REQUESTED)))
+
+    clock.now = seconds
+    for state in states:
+        background.settle(lambda *_, state=state: replica("vm", "old", **state))
+
+    assert [labels[3] for labels in metrics.evictions.read()] == ([result] if result else [])
+    assert len(background.under_way(cluster_of([]))) == (0 if result else 1)
+
+
+@pytest.mark.parametrize(("placement", "waits"), [("Fit", True), ("Any", False)])
+def test_a_guarded_move_that_counted_on_a_refused_one_waits_for_a_new_plan(placement, waits):
+    setbacks = Setbacks(policy_of(taints(guards={"placement": placement})))
+
+    setbacks.add(eviction(replica("web-0", "old")))
+
+    into_its_seat = eviction(replica("db-0", "far", "db"), Forecast(Fate.MOVES, {"old": 1.0}))
+    assert bool(setbacks.undermine(into_its_seat)) == waits
+    assert bool(setbacks.undermine(eviction(replica("web-1", "far")))) == waits
+    assert setbacks.undermine(eviction(replica("db-0", "far", "db"))) is None

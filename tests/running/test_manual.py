@@ -1,0 +1,72 @@
+"""The tables of docs/operating.md say what the code does."""
+
+import re
+from pathlib import Path
+
+from cyclopts import App
+
+from descheduler.cli.run import run
+from descheduler.cluster.wire.kinds import RESOURCES
+from descheduler.controller.exposition import Exposition
+from descheduler.controller.metrics import Metrics
+
+PAGE = (Path(__file__).parents[2] / "docs" / "operating.md").read_text()
+
+
+def section(title):
+    return re.search(rf"^#+ {title}\n(.*?)(?=^#|\Z)", PAGE, re.MULTILINE | re.DOTALL)[1]
+
+
+def spans(text):
+    return re.findall("`([^`]+)`", text)
+
+
+def table(title):
+    """For each row, the code spans of each cell."""
+    rows = [line for line in section(title).splitlines() if line.startswith("|")]
+    return [[spans(cell) for cell in row.split("|")[1:]] for row in rows[2:]]
+
+
+def flags(*, shown):
+    app = App()
+    app.default(run)
+    return [flag for flag in app.assemble_argument_collection() if not flag.children and bool(flag.show) == shown]
+
+
+def served_metrics():
+    metrics = Metrics(dry_run=False, interval=1)
+    metrics.evictions.add(*"abcde")
+    metrics.replacements.add(*"abcd")
+    metrics.loop_duration.observe(1)
+    metrics.strategy_duration.observe(1, *"ab")
+    metrics.planned, metrics.held_back = {tuple("ab"): 1}, {tuple("abc"): 1}
+    samples = [family.samples[-1] for family in Exposition(metrics).collect()]
+    return {sample.name.removesuffix("_sum"): sorted(sample.labels) for sample in samples}
+
+
+def test_every_flag_is_listed_with_its_default():
+    def default(value):
+        return [] if value is False or value in (None, ()) else [str(value)]
+
+    listed = [(row[0], row[1]) for row in table("Flags")]
+    assert listed == [(list(flag.names), default(flag.field_info.default)) for flag in flags(shown=True)]
+
+
+def test_every_flag_without_effect_is_listed():
+    assert spans(section("Flags without effect")) == [flag.name for flag in flags(shown=False)]
+
+
+def test_every_metric_is_listed_with_its_labels():
+    assert {row[0][0]: row[1] for row in table("Metrics")} == served_metrics()
+
+
+def test_the_alerts_use_only_metrics_and_labels_that_exist():
+    served = served_metrics()
+    used = re.findall(r"(descheduler_\w+)(?:\{(\w+)=)?", section("What to alert on"))
+    assert used
+    assert all(name in served and label in ("", *served[name]) for name, label in used)
+
+
+def test_every_kind_that_is_read_has_its_permission():
+    granted = {("".join(row[1]), plural) for row in table("Permissions") for plural in row[2]}
+    assert granted >= {(resource.group, resource.plural) for resource in RESOURCES.values()}
