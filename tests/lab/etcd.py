@@ -52,8 +52,8 @@ class Etcd:
         self._apply({"request_put": {"key": entry["key"], "value": entry["value"]}} for entry in old)
         return len(changed)
 
-    def keys(self) -> set[str]:
-        found = self.call("range", {**_under("/registry"), "keys_only": True}).get("kvs", [])
+    def keys(self, folder: str = "") -> set[str]:
+        found = self.call("range", {**_under(f"/registry/{folder}".rstrip("/")), "keys_only": True}).get("kvs", [])
         return {base64.b64decode(entry["key"]).decode() for entry in found}
 
     def delete(self, keys: Iterable[str]) -> None:

@@ -14,6 +14,7 @@ from typing import Any, Self
 import msgspec
 from urllib3 import HTTPHeaderDict, HTTPResponse
 
+from descheduler.errors import DeschedulerError
 from descheduler.kube.connection import NETWORK_ERRORS, Connection, Route, describe, was_dropped
 from descheduler.kube.identity import Credential, Identity, Stored
 from descheduler.kube.rate_limit import TokenBucket
@@ -155,7 +156,12 @@ class Client:
             if self._tls is None or self._tls[0] != credential.key_pair:
                 context = self._trust.context()
                 if credential.key_pair:
-                    load_key_pair(context, *credential.key_pair)
+                    try:
+                        load_key_pair(context, *credential.key_pair)
+                    except DeschedulerError:
+                        if self._tls is None:
+                            raise
+                        return self._tls[1]  # a certificate and its key are not replaced at the same instant
                 self._tls = credential.key_pair, context
             return self._tls[1]
 

@@ -116,7 +116,7 @@ class Connection:
         proxy, first_hop = route.proxy, route.proxy or route.url
         options: dict[str, Any] = {}
         if proxy:
-            options.update(proxy=proxy, proxy_config=ProxyConfig(None, False, None, None))
+            options.update(proxy=proxy, proxy_config=ProxyConfig(context, False, None, None))
             self._proxy_headers = make_headers(proxy_basic_auth=unquote(proxy.auth)) if proxy.auth else {}
         if route.secure:
             options.update(ssl_context=context, server_hostname=route.tls_name)

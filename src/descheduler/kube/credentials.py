@@ -124,7 +124,8 @@ def _authorization(entry: Entry[User]) -> Path | str:
     if user.token_file:
         return entry.path(user.token_file)
     if user.token:
-        return bearer(user.token, f"the token of the user {entry.name!r}")
+        what = f"the token of the user {entry.name!r}"
+        return bearer(_unredacted(user.token, what), what)
     if user.username:
         return basic(user.username, user.password)
     return ""
@@ -136,12 +137,16 @@ def _source(entry: Entry[Server] | Entry[User], key: str) -> Path | bytes | None
     data, file = getattr(entry.value, f"{attribute}_data"), getattr(entry.value, attribute)
     if not data:
         return entry.path(file) if file else None
-    if data in ("DATA+OMITTED", "REDACTED"):
-        raise DeschedulerError(f"{key}-data was left out; save the file with `kubectl config view --raw`")
     try:
-        return base64.b64decode("".join(data.split()), validate=True)
+        return base64.b64decode("".join(_unredacted(data, f"{key}-data").split()), validate=True)
     except ValueError:
         raise DeschedulerError(f"{key}-data is not base64") from None
+
+
+def _unredacted(value: str, what: str) -> str:
+    if value in ("DATA+OMITTED", "REDACTED"):
+        raise DeschedulerError(f"{what} was left out; save the file with `kubectl config view --raw`")
+    return value
 
 
 def _impersonation(user: User) -> Iterator[tuple[str, str]]:

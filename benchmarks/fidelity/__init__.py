@@ -1,0 +1,1 @@
+"""The forecast, compared with what the real kube-scheduler does."""

@@ -1,0 +1,167 @@
+"""Credentials that another program or an issuer hands out."""
+
+import base64
+import json
+import sys
+import time
+from urllib.parse import parse_qs
+
+import pytest
+import yaml
+
+from descheduler.errors import DeschedulerError
+from descheduler.kube import auth_provider, exec_plugin
+from descheduler.kube.client import Unreachable
+from tests.connection.users import ACCOUNT, encoded, opened, user_of, whoami
+from tests.lab.certificates import Authority
+from tests.lab.stand_in import StandIn
+
+VERSION = "client.authentication.k8s.io/v1"
+PAST, FUTURE = "2001-01-01T00:00:00Z", "2999-01-01T00:00:00+02:00"
+
+
+class Plugin:
+    """A program that prints `status`, and notes each of its runs."""
+
+    def __init__(self, lab, folder):
+        self._lab, self._folder = lab, folder
+
+    def kubeconfig(self, body='cat "$FOLDER/output"', **settings):
+        script = self._folder / "plugin"
+        script.write_text(f'#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" >> "$1"\n{body}\n')
+        script.chmod(0o755)
+        given = {"args": [str(self._folder / "runs")], "env": [{"name": "FOLDER", "value": str(self._folder)}]}
+        plugin = {"apiVersion": VERSION, "command": "./plugin", **given, **settings}
+        return self._lab.write_kubeconfig(self._folder / "config", {"exec": plugin})
+
+    def gives(self, **status):
+        output = {"apiVersion": VERSION, "kind": "ExecCredential", "status": status}
+        (self._folder / "output").write_text(json.dumps(output))
+
+    def runs(self):
+        return [json.loads(line) for line in (self._folder / "runs").read_text().splitlines()]
+
+
+@pytest.fixture
+def plugin(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    return Plugin(lab, tmp_path)
+
+
+def test_a_plugin_runs_once_while_its_token_holds_and_may_learn_of_the_cluster(lab, plugin):
+    plugin.gives(token=lab.token, expirationTimestamp=FUTURE)
+    with opened(plugin.kubeconfig(provideClusterInfo=True)) as client:
+        assert [whoami(client), whoami(client)] == ["admin", "admin"]
+    cluster = {"server": lab.server, "certificate-authority-data": encoded(lab.authority.pem)}
+    assert [run["spec"] for run in plugin.runs()] == [{"interactive": False, "cluster": cluster}]
+
+
+def test_an_expired_token_is_replaced_before_it_is_sent(lab, plugin):
+    plugin.gives(token=lab.account_token("first"), expirationTimestamp=PAST)
+    with opened(plugin.kubeconfig()) as client:
+        plugin.gives(token=lab.account_token("second"))
+        assert whoami(client) == f"{ACCOUNT}second"
+
+
+def test_a_token_that_is_refused_before_its_time_is_replaced_once(lab, plugin):
+    plugin.gives(token="revoked", expirationTimestamp=FUTURE)
+    with opened(plugin.kubeconfig()) as client:
+        plugin.gives(token="revoked too")
+        assert client.request("GET", "/api/v1/nodes").status == 401
+        assert len(plugin.runs()) == 2
+        plugin.gives(token=lab.token)
+        with client.stream("/api/v1/nodes") as stream:
+            assert b"NodeList" in stream.read()
+
+
+def test_an_expired_certificate_is_replaced_on_a_new_connection(lab, plugin):
+    def issue(name):
+        certificate, key = (pem.decode() for pem in lab.authority.issue(name))
+        plugin.gives(clientCertificateData=certificate, clientKeyData=key, expirationTimestamp=PAST)
+
+    issue("first")
+    with opened(plugin.kubeconfig()) as client:
+        assert whoami(client) == "first"
+        issue("second")
+        assert whoami(client) == "second"
+
+
+def test_a_plugin_that_fails_later_is_an_outage_that_passes(lab, plugin, tmp_path):
+    plugin.gives(token=lab.token, expirationTimestamp=PAST)
+    with opened(plugin.kubeconfig()) as client:
+        (tmp_path / "output").unlink()
+        with pytest.raises(Unreachable, match="failed with exit code 1"):
+            whoami(client)
+        plugin.gives(token=lab.token)
+        assert whoami(client) == "admin"
+
+
+@pytest.mark.parametrize(
+    ("body", "settings", "message"),
+    [
+        ("echo 'Your login\nhas expired' >&2; exit 3", {}, "failed with exit code 3: Your login has expired"),
+        ("echo Welcome", {}, "did not print an ExecCredential"),
+        (f"""echo '{{"apiVersion": "{VERSION}", "status": {{}}}}'""", {}, "gave neither a token nor a certificate"),
+        ("""echo '{"apiVersion": "v0", "status": {}}'""", {}, f"speaks v0, but the kubeconfig says {VERSION}"),
+        ("", {"command": "./gone", "installHint": "Ask\nyour admin"}, "is not installed.*: Ask your admin"),
+        ("", {"interactiveMode": "Always"}, "needs a terminal"),
+    ],
+)
+def test_a_failed_plugin_stops_the_run_and_does_not_make_it_anonymous(plugin, body, settings, message):
+    with pytest.raises(DeschedulerError, match=f"the credential plugin \\S+ {message}"):
+        user_of(plugin.kubeconfig(body, **settings))
+
+
+def test_a_plugin_that_hangs_is_stopped(plugin, monkeypatch):
+    monkeypatch.setattr(exec_plugin, "TIMEOUT", 0.2)
+    with pytest.raises(DeschedulerError, match=r"gave no answer in 0\.2 s"):
+        user_of(plugin.kubeconfig("exec sleep 600"))
+
+
+def id_token(lifetime):
+    claims = json.dumps({"exp": int(time.time()) + lifetime}).encode()
+    return f"e30.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.e30"
+
+
+def oidc_kubeconfig(path, server, authority, trusts_issuer=True):
+    """One stand-in plays both the issuer and the API server."""
+    settings = {"client-id": "id", "client-secret": "secret", "idp-issuer-url": server.url}
+    settings |= {"id-token": id_token(-60), "refresh-token": "old"}
+    settings |= {"idp-certificate-authority-data": encoded(authority.pem)} if trusts_issuer else {}
+    cluster = {"server": server.url, "certificate-authority-data": encoded(authority.pem)}
+    document = {
+        "current-context": "c",
+        "clusters": [{"name": "c", "cluster": cluster}],
+        "users": [{"name": "c", "user": {"auth-provider": {"name": "oidc", "config": settings}}}],
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}],
+    }
+    path.write_text(yaml.safe_dump(document))
+    return path
+
+
+def test_an_expired_oidc_token_is_renewed_once_and_saved_for_kubectl(tmp_path):
+    authority, fresh = Authority(), id_token(3600)
+    tokens = {"id_token": fresh, "refresh_token": "new", "access_token": "unused", "token_type": "Bearer"}
+    with StandIn(lambda r: r.answer({"token_endpoint": f"{r.server.url}/token", **tokens}), authority) as server:
+        path = oidc_kubeconfig(tmp_path / "config", server, authority)
+        with opened(path) as client:
+            client.request("GET", "/version")
+    _, renewal, request = server.seen
+    assert parse_qs(renewal.body.decode())["refresh_token"] == ["old"]
+    assert request.headers["Authorization"] == f"Bearer {fresh}"
+    saved = yaml.safe_load(path.read_text())["users"][0]["user"]["auth-provider"]["config"]
+    assert (saved["id-token"], saved["refresh-token"]) == (fresh, "new")
+
+
+def test_an_issuer_that_is_not_trusted_is_told_nothing(tmp_path):
+    authority = Authority()
+    with StandIn(lambda r: r.answer({}), authority) as server, pytest.raises(DeschedulerError, match="gave no token"):
+        opened(oidc_kubeconfig(tmp_path / "config", server, authority, trusts_issuer=False))
+    assert server.seen == []
+
+
+def test_an_issuer_that_hangs_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(auth_provider, "TIMEOUT", 0.5)
+    authority = Authority()
+    with StandIn(lambda r: r.stall(), authority) as server, pytest.raises(DeschedulerError, match="no token in"):
+        opened(oidc_kubeconfig(tmp_path / "config", server, authority))
