@@ -8,17 +8,18 @@ from descheduler.cluster.snapshot import cluster_of
 from descheduler.planning.explanation import explain
 from descheduler.planning.planner import plan
 from descheduler.planning.simulation import simulate
+from descheduler.policy.load import policy_of
 from descheduler.report.html import explanation_html, plan_html, simulation_html
-from tests.builders import NOW, node, workload
+from tests.builders import NOW, node, policy, workload
 from tests.report.results import CLUSTER, GUARDED, MARKUP, MARKUP_AS_SHOWN, UNGUARDED, huge, marked_up, words
 
 
-def planned(cluster, policy):
-    return plan_html(plan(cluster, policy, NOW), cluster, policy)
+def planned(cluster, rules):
+    return plan_html(plan(cluster, rules, NOW), cluster, rules)
 
 
-def simulated(cluster, policy):
-    return simulation_html(simulate(cluster, policy, NOW), policy)
+def simulated(cluster, rules):
+    return simulation_html(simulate(cluster, rules, NOW), rules)
 
 
 def texts(page, selector):
@@ -118,9 +119,9 @@ def test_one_busy_node_among_many_is_not_smoothed_away(show):
 
 
 def test_names_labels_and_reasons_stay_text(show):
-    cluster, policy = marked_up()
-    explained = explanation_html(explain(cluster, policy, NOW, "shop", f"{MARKUP}-0"))
-    for html in (planned(cluster, policy), simulated(cluster, policy), explained):
+    cluster, rules = marked_up()
+    explained = explanation_html(explain(cluster, rules, NOW, "shop", f"{MARKUP}-0"))
+    for html in (planned(cluster, rules), simulated(cluster, rules), explained):
         page = show(html)
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
         assert MARKUP_AS_SHOWN in page.inner_text("#rows")
@@ -156,3 +157,12 @@ def test_both_schemes_can_be_read_without_colour_vision(show, scheme):
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5
     patterns = [style(f".stack .{fate}", "backgroundImage").split("(")[0] for fate in ("moves", "returns", "pending")]
     assert len(set(patterns)) == 3
+
+
+@pytest.mark.parametrize("home", ["n1", "n3"])
+def test_where_nodes_tie_the_picture_of_a_simulation_agrees_with_its_counts(show, home):
+    worn = workload("worn", [home], 0, kind="StatefulSet", status={"containerStatuses": [{"restartCount": 9}]})
+    restarts = policy_of(policy(RemovePodsHavingTooManyRestarts={"podRestartThreshold": 5}))
+    page = show(simulated(cluster_of([node("n1"), node("n2"), node("n3"), *worn]), restarts))
+    assert f"Come back {page.locator('.ribbon.returns').count()}" in texts(page, ".tiles div")
+    assert f"Move to another node {page.locator('.ribbon.moves').count()}" in texts(page, ".tiles div")

@@ -69,7 +69,8 @@ def test_a_huge_plan_fits_a_screen_and_accounts_for_every_pod():
     text = printed(print_plan, huge()[1])
     assert len(text.splitlines()) < 45
     assert "50,000 pods would be evicted; 5,000 pods are held back." in text
-    assert "49,950 pods of 4,995 other workloads" in text
+    assert "Evict 50,000 pods of 5,000 workloads on 5,000 nodes: 50,000 moving" in text
+    assert "Workloads that lose most: default/Deployment/app-0 (10)" in text
     assert "-o html" in text
 
 

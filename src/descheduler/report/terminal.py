@@ -35,8 +35,8 @@ class Page:
         self._out.line()
 
     def line(self, *words: Words, indent: int = 0) -> None:
-        """An indented line is one of a list, so where it wraps, the rest is indented further."""
-        hanging = indent + 2 if indent else 0
+        """An indented line is one of a list, so where it wraps, the rest is indented beyond its details."""
+        hanging = indent + 4 if indent else 0
         rows = self._text(words).wrap(self._out, max(self._out.width - hanging, 1), overflow="fold")
         for number, row in enumerate(rows):
             self._write(row, hanging if number else indent)

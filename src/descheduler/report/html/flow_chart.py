@@ -53,7 +53,7 @@ class FlowChart:
         return max(end.top + end.height for end in (*self.origins, *self.targets)) + LABEL_HEIGHT / 2
 
 
-def landing(eviction: Eviction) -> str:
+def target_label(eviction: Eviction) -> str:
     forecast = eviction.forecast
     return _NOWHERE.get(forecast.fate) or likeliest_other(forecast, eviction.node)
 
@@ -61,7 +61,7 @@ def landing(eviction: Eviction) -> str:
 def flow_chart(evictions: Sequence[Eviction], zones: Mapping[str, str]) -> FlowChart | None:
     if not evictions:
         return None
-    landings = [(eviction.node, landing(eviction), eviction.forecast.fate) for eviction in evictions]
+    landings = [(eviction.node, target_label(eviction), eviction.forecast.fate) for eviction in evictions]
     origin_of = _labels(Counter(origin for origin, _, _ in landings), zones)
     target_of = _labels(Counter(target for _, target, fate in landings if fate is Fate.MOVES), zones)
     routes = Counter((origin_of[origin], target_of.get(target, target), fate) for origin, target, fate in landings)

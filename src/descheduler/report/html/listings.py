@@ -9,7 +9,7 @@ from typing import Any
 
 from descheduler.planning.node_use import NodeUse
 from descheduler.planning.results import Eviction, Nomination, Plan
-from descheduler.report.html.flow_chart import landing
+from descheduler.report.html.flow_chart import target_label
 from descheduler.report.phrases import chance, destination, has_several_profiles, printable
 from descheduler.scheduler.forecast import NodeVerdict
 
@@ -54,7 +54,7 @@ def held_back(plan: Plan) -> Listing:
 
 
 def moves(all_evictions: Iterable[Eviction]) -> Listing:
-    routes = Counter((eviction.node, landing(eviction)) for eviction in all_evictions)
+    routes = Counter((eviction.node, target_label(eviction)) for eviction in all_evictions)
     rows = [(origin, target, f"{pods:,}") for (origin, target), pods in routes.most_common()]
     return Listing("Moves", {"From": "name", "Likeliest landing": "name", "Pods": "number"}, rows)
 
@@ -83,7 +83,7 @@ def node_verdicts(verdicts: Sequence[NodeVerdict]) -> Listing:
     return Listing("Nodes", {"Node": "name", **figures, "Ruled out by": "prose"}, rows)
 
 
-_NOMINATION = {"Pod": "name", "Node": "name", "Strategy": "strategy", "Reason": "prose"}
+_NOMINATION = {"Pod": "name pod", "Node": "name", "Strategy": "strategy", "Reason": "prose"}
 
 
 def _cells(nomination: Nomination, name_profile: bool) -> tuple[str, ...]:
@@ -92,4 +92,4 @@ def _cells(nomination: Nomination, name_profile: bool) -> tuple[str, ...]:
 
 
 def _outcome(eviction: Eviction) -> str:
-    return ("Wasted: " if eviction.wasted else "") + destination(eviction.forecast, eviction.node)
+    return destination(eviction.forecast, eviction.node) + (" (wasted)" if eviction.wasted else "")

@@ -6,6 +6,7 @@ import base64
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
@@ -13,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.planning.aftermath import landing
 from descheduler.planning.explanation import Explanation
 from descheduler.planning.node_use import NodeUse, node_use
 from descheduler.planning.results import Eviction, Plan
@@ -28,7 +30,7 @@ from descheduler.scheduler.forecast import Fate
 def plan_html(plan: Plan, cluster: Cluster, policy: Policy) -> str:
     fates = Counter(eviction.forecast.fate for eviction in plan.evictions)
     totals = course.Totals(len(plan.evictions), fates[Fate.MOVES], fates[Fate.RETURNS], fates[Fate.PENDING])
-    sections = _sections([plan], node_use(cluster, policy, plan))
+    sections = _sections([plan], plan.evictions, node_use(cluster, policy, plan))
     return _render("plan.html", headline=phrases.plan_headline(plan), totals=totals, warnings=plan.warnings, **sections)
 
 
@@ -52,19 +54,27 @@ def explanation_html(explanation: Explanation) -> str:
 
 def _render_simulation(template: str, simulation: Simulation, policy: Policy, **more: Simulation) -> str:
     use = node_use(simulation.before, policy, simulation.after)
+    played = [_as_played(eviction) for eviction in course.evictions_of(simulation)]
     return _render(
         template,
         headline=course.simulation_headline(simulation),
         simulation=simulation,
         totals=course.totals(simulation),
         warnings=simulation.warnings,
-        **_sections([cycle.plan for cycle in simulation.cycles], use),
+        **_sections([cycle.plan for cycle in simulation.cycles], played, use),
         **more,
     )
 
 
-def _sections(plans: Sequence[Plan], use: NodeUse) -> dict[str, Any]:
-    evictions: list[Eviction] = [eviction for plan in plans for eviction in plan.evictions]
+def _as_played(eviction: Eviction) -> Eviction:
+    """A simulation settles a tie between the pod's own node and others, and the picture must agree with its counts."""
+    if not eviction.forecast.chances:
+        return eviction
+    fate = Fate.RETURNS if landing(eviction) == eviction.node else Fate.MOVES
+    return replace(eviction, forecast=replace(eviction.forecast, fate=fate))
+
+
+def _sections(plans: Sequence[Plan], evictions: Sequence[Eviction], use: NodeUse) -> dict[str, Any]:
     tables = [listings.evictions(plans), listings.held_back(plans[-1]), listings.moves(evictions), listings.nodes(use)]
     return {
         "first": plans[0],

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from rich.console import Console
 
-from descheduler.planning.results import Eviction, Plan, Refusal
+from descheduler.planning.results import Eviction, Nomination, Plan, Refusal
 from descheduler.report.phrases import (
     WASTE_ADVICE,
     count,
@@ -25,9 +25,8 @@ from descheduler.scheduler.forecast import Fate
 T = TypeVar("T")
 
 MOST_PODS = 40
-"""A plan with more evictions than this is shown by workload."""
-MOST_WORKLOADS = 5
-MOST_HELD_PER_RULE = 3
+"""A plan with more evictions than this lists only the pods of strategies that evict very few."""
+MOST_EXAMPLES = 3
 SEE_ALL = "This is a summary: `-o html` or `-o json` lists everything."
 
 _FATES = {
@@ -55,15 +54,16 @@ def print_strategies(page: Page, plan: Plan) -> bool:
     step = attrgetter("profile", "strategy")
     evictions, refusals = grouped(plan.evictions, step), grouped(plan.refusals, step)
     several_profiles = has_several_profiles(plan)
-    shortened = by_workload = len(plan.evictions) > MOST_PODS
+    shortened = False
     for result in plan.strategies:
         going = evictions.get(step(result), [])
         profile = f" in {result.profile}" if several_profiles else ""
         page.heading(result.strategy, profile, f": {count(len(going), 'eviction') if going else 'no evictions'}")
         if not going:
             page.line(result.summary, indent=2)
-        elif by_workload:
-            _print_workloads(page, going)
+        elif len(plan.evictions) > MOST_PODS and len(going) > MOST_EXAMPLES:
+            _print_digest(page, going)
+            shortened = True
         else:
             _print_pods(page, going)
         shortened |= _print_held_back(page, refusals.get(step(result), []))
@@ -97,29 +97,30 @@ def _print_pods(page: Page, evictions: Sequence[Eviction]) -> None:
             )
 
 
-def _print_workloads(page: Page, evictions: Sequence[Eviction]) -> None:
-    workloads = list(grouped(evictions, attrgetter("workload")).values())
-    for pods in workloads[:MOST_WORKLOADS]:
-        page.line(("Evict", GOOD), f" {count(len(pods), 'pod')} of {pods[0].workload}: {_fates(pods)}", indent=2)
-        page.line((f"{pods[0].name}: {pods[0].reason}", FAINT), indent=4)
-    if others := workloads[MOST_WORKLOADS:]:
-        pods = [eviction for workload in others for eviction in workload]
-        whose = count(len(others), "other workload")
-        page.line(("Evict", GOOD), f" {count(len(pods), 'pod')} of {whose}: {_fates(pods)}", indent=2)
-
-
-def _fates(evictions: Iterable[Eviction]) -> str:
+def _print_digest(page: Page, evictions: Sequence[Eviction]) -> None:
     fates = Counter(eviction.forecast.fate for eviction in evictions)
-    return ", ".join(f"{fates[fate]:,} {words}" for fate, words in _FATES.items() if fates[fate])
+    outcomes = ", ".join(f"{fates[fate]:,} {words}" for fate, words in _FATES.items() if fates[fate])
+    workloads, nodes = (Counter(map(attrgetter(name), evictions)) for name in ("workload", "node"))
+    sources = f"{count(len(workloads), 'workload')} on {count(len(nodes), 'node')}"
+    page.line(("Evict", GOOD), f" {count(len(evictions), 'pod')} of {sources}: {outcomes}", indent=2)
+    _print_examples(page, evictions, attrgetter("reason"))
+    for label, shares in (("Workloads", workloads), ("Nodes", nodes)):
+        if largest := ", ".join(f"{name} ({pods:,})" for name, pods in shares.most_common(MOST_EXAMPLES) if pods > 1):
+            page.line(f"{label} that lose most: ", (largest, FAINT), indent=4)
 
 
 def _print_held_back(page: Page, refusals: Sequence[Refusal]) -> bool:
     shortened = False
     for rule, held in grouped(refusals, attrgetter("rule")).items():
         page.line(("Held back", BAD), f" by {rule}: {count(len(held), 'pod')}", indent=2)
-        examples = list(grouped(held, attrgetter("detail")).values())[:MOST_HELD_PER_RULE]
-        for first, *others in examples:
-            more = f" and {len(others):,} more" if others else ""
-            page.line(f"{first.namespace}/{first.name}{more}: ", (first.detail, FAINT), indent=4)
-        shortened |= len(examples) < len(held)
+        shortened |= _print_examples(page, held, attrgetter("detail")) < len(held)
     return shortened
+
+
+def _print_examples(page: Page, nominations: Sequence[Nomination], cause: Callable[[Nomination], str]) -> int:
+    """One pod for each of the commonest causes. Returns how many that is."""
+    examples = list(grouped(nominations, cause).values())[:MOST_EXAMPLES]
+    for first, *others in examples:
+        more = f" and {len(others):,} more" if others else ""
+        page.line(f"{first.namespace}/{first.name}{more}: ", (cause(first), FAINT), indent=4)
+    return len(examples)
