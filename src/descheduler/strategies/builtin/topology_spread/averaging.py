@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from itertools import islice
 
@@ -31,29 +31,28 @@ def nominate(args: SpreadArgs, cycle: Cycle) -> None:
     }
     # All constraints are judged on the cluster as found, before any pod is taken.
     surplus: dict[Pod, str] = {}
-    for constraint, judged, counted_first in _judgements(args, cycle, constraints, surplus):
-        for pod, reason, fits in Domains(args, cycle, constraint).surplus(judged, counted_first):
+
+    def even_out(domains: Domains, judged: set[Template], moved: Container[Pod]) -> None:
+        for pod, reason, fits in domains.surplus(judged, moved):
             if fits or not args.topology_balance_node_fit:
                 surplus.setdefault(pod, reason)
             else:
                 cycle.hold_back(pod, reason, "it fits no node in a domain below the average (topologyBalanceNodeFit)")
+
+    for constraint in constraints:
+        outsiders = constraint.for_outsiders(args, cycle.cluster)
+        selected = cycle.cluster.templates.selected(constraint.namespace, constraint.spread.selector)
+        even_out(Domains(args, cycle, constraint), set(selected).difference(*outsiders.values()), ())
+        for theirs, templates in outsiders.items():
+            even_out(Domains(args, cycle, theirs, reachable_only=True), set(templates), surplus)
     for pod, reason in surplus.items():
         cycle.propose(pod, reason)
 
 
-def _judgements(
-    args: SpreadArgs, cycle: Cycle, constraints: Iterable[Constraint], chosen: Container[Pod]
-) -> Iterator[tuple[Constraint, set[Template], Container[Pod]]]:
-    """Each constraint with the templates that it judges, and the pods that already count as moved for it."""
-    for constraint in constraints:
-        outsiders = constraint.for_outsiders(args, cycle.cluster)
-        selected = cycle.cluster.templates.selected(constraint.namespace, constraint.spread.selector)
-        yield constraint, set(selected).difference(*outsiders.values()), ()
-        yield from ((theirs, set(templates), chosen) for theirs, templates in outsiders.items())
-
-
 class Domains:
-    def __init__(self, args: SpreadArgs, cycle: Cycle, constraint: Constraint) -> None:
+    """Those that the constraint's pods can reach and, unless `reachable_only`, any other that holds one of them."""
+
+    def __init__(self, args: SpreadArgs, cycle: Cycle, constraint: Constraint, *, reachable_only: bool = False) -> None:
         self._cycle, self._constraint = cycle, constraint
         table = cycle.cluster.node_table
         self._topology = table.topology(constraint.spread.topology_key)
@@ -66,10 +65,15 @@ class Domains:
                     if self._topology.labelled[node] and not pod.terminating and not cycle.is_protected(pod):
                         self._pods[int(self._topology.codes[node])].append(pod)
         self._empty = self._topology.present(self._nodes).copy()
+        if reachable_only:
+            self._pods = {code: pods for code, pods in self._pods.items() if self._empty[code]}
         self._empty[list(self._pods)] = False
 
     def surplus(self, judged: set[Template], moved: Container[Pod]) -> Iterator[tuple[Pod, str, bool]]:
-        """The pods to move, each with the reason and whether it fits where it should go."""
+        """The pods to move, each with the reason and whether it fits where it should go.
+
+        Pods that are `moved` already are the first to count as such; beyond those, only `judged` ones are chosen.
+        """
         sizes = {code: len(pods) for code, pods in self._pods.items()}
         least = 0 if self._empty.any() else min(sizes.values(), default=0)
         if max(sizes.values(), default=0) - least <= self._constraint.spread.max_skew:
