@@ -47,7 +47,9 @@ class Sources:
     ] = None
     kubeconfig: Kubeconfig = None
     context: Context = None
-    now: Annotated[str | None, Parameter(help="Plan as of this RFC 3339 time, such as 2026-03-01T02:00:00Z.")] = None
+    now: Annotated[
+        str | None, Parameter(metavar="TIME", help="Plan as of this RFC 3339 time, such as 2026-03-01T02:00:00Z.")
+    ] = None
 
     def read(self) -> Inputs:
         now = datetime.now(UTC) if self.now is None else _time(self.now)
@@ -72,7 +74,7 @@ class Sources:
 
         needed = needs(policy)
         with connect(str(self.kubeconfig or ""), self.context, search=True) as client:
-            usage, warnings = read_usage(client, policy, needed, now)
+            usage, warnings = read_usage(client, policy, needed, datetime.now(UTC))
             warn(warnings)
             with progress("Reading the cluster") as on_progress:
                 cluster = read_cluster(client, needed, usage=usage, on_progress=on_progress)

@@ -12,6 +12,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from descheduler.cli import completion, policy_commands, previews
+from descheduler.cli.help_layout import print_section
 from descheduler.cli.snapshot import snapshot
 from descheduler.cli.streams import complain, write_result
 from descheduler.errors import DeschedulerError
@@ -39,7 +40,7 @@ def descheduler_app() -> App:
     app = _app(
         "descheduler",
         "Evict misplaced pods, so that the scheduler can place them better.\n\n"
-        "Without a command, this runs the policy and evicts. No command changes anything in a cluster.",
+        "Without a command, this runs the policy and evicts. The commands never do.",
         [*_READ_ONLY, policy_commands.validate, policy_commands.migrate, policy_commands.schema, demo, version],
     )
     app.default(run)
@@ -95,6 +96,9 @@ def _app(name: str, summary: str, commands: Sequence[Callable[..., None]]) -> Ap
         name=name,
         help=summary,
         default_parameter=Parameter(negative=(), allow_repeating=True),
+        help_format="plaintext",
+        help_formatter=print_section,
+        group_parameters="Flags",
         version_flags=(),
         result_action="return_none",
         print_error=False,

@@ -32,7 +32,7 @@ def plan(
     namespace: Annotated[Namespace, Parameter(help="Show only this namespace's part of the plan.")] = None,
     output: Output = "text",
 ) -> None:
-    """Show what one cycle would evict, why, and where each pod would land."""
+    """Show what a cycle would evict, why, and where each pod would land."""
     inputs = sources.read()
     from descheduler.planning import planner
 
@@ -95,9 +95,10 @@ def simulate(
     inputs = sources.read()
     from descheduler.planning import simulation
 
-    # Unlike the other commands, this one leaves garbage: each cycle's plan and cluster.
-    gc.freeze()
-    gc.enable()
+    if not gc.isenabled():
+        # Unlike the other commands, this one leaves garbage: what each cycle built to plan with.
+        gc.freeze()
+        gc.enable()
     cluster = inputs.cluster
     for change in changes:
         cluster = change(cluster)

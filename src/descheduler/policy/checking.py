@@ -35,6 +35,10 @@ _BOUNDS = {
 }
 
 
+class TooManyMistakes(Exception):
+    pass
+
+
 @dataclass
 class Checker:
     """Collects the mistakes of one policy."""
@@ -42,30 +46,30 @@ class Checker:
     homes: Callable[[], Homes]
     as_written: Callable[[KeyPath], str]
     mistakes: list[Mistake] = field(default_factory=list)
+    _serious: int = 0
 
     def add(self, path: KeyPath, message: str, severity: Severity = Severity.ERROR) -> None:
-        self.mistakes.append(Mistake(path, message, severity))
+        self.record(Mistake(path, message, severity))
 
-    @property
-    def has_room(self) -> bool:
-        return len(self.mistakes) <= MOST_MISTAKES
+    def record(self, mistake: Mistake) -> None:
+        self.mistakes.append(mistake)
+        self._serious += mistake.severity is not Severity.NOTE
+        if self._serious > MOST_MISTAKES:
+            raise TooManyMistakes
 
     def check(self, model: type[M], data: Any, at: KeyPath = ()) -> M | None:
         """The data without its unknown keys as a model, or None if anything else is wrong with it."""
         checked, errors = _validated(model, data)
         unknown = [_path_in(data, error) for error in errors if error["type"] == "extra_forbidden"]
         for path in unknown:
-            fix = key_fix(path, value_at(data, *path), keys_of(model), self.homes()) if self.has_room else "remove it"
-            self.mistakes.append(unknown_key(at + path, fix))
+            self.record(unknown_key(at + path, key_fix(path, value_at(data, *path), keys_of(model), self.homes())))
         if unknown:
             # The rules that relate fields are only tried once the keys are right.
             checked, errors = _validated(model, _without(data, unknown))
         refused = [path for path in unknown if _is_strict(at + path)]
         for error in errors:
             path = _path_in(data, error)
-            if not self.has_room:
-                self.add(at + path, error["msg"])
-            elif not _follows_from(refused, error, path, errors):
+            if not _follows_from(refused, error, path, errors):
                 self.add(at + path, _message(error, self.as_written(at + path)))
         return checked
 

@@ -5,6 +5,8 @@ The data is built from the parser's events, as PyYAML's composer has no limit on
 
 from __future__ import annotations
 
+import json
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -15,9 +17,13 @@ from descheduler.policy.scalars import unquoted
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 64
+MAX_VALUES = 100_000
+"""A megabyte of tiny values would otherwise take seconds to refuse."""
 TOO_LARGE = "a policy may hold at most 1 MiB"
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_ESCAPE = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _TYPE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("bool", "float", "int", "map", "null", "seq", "str")}
 
@@ -64,7 +70,7 @@ class Document:
 def read_documents(text: str, source: str, lines_above: int = 0) -> list[Document]:
     """The documents that are not empty. Raises PolicyError for text that is not YAML, or exceeds a limit."""
     try:
-        return _Builder(text, source, lines_above).documents()
+        return _Builder(_without_surrogates(text), source, lines_above).documents()
     except yaml.MarkedYAMLError as error:
         index, message = _syntax_error(error, text)
     except yaml.reader.ReaderError as error:
@@ -74,16 +80,29 @@ def read_documents(text: str, source: str, lines_above: int = 0) -> list[Documen
     raise refusal([Finding(source, lines_above + index + 1, Mistake((), message))])
 
 
+def _without_surrogates(text: str) -> str:
+    """JSON escapes a character beyond U+FFFF in two halves, which is the one thing in it that is not YAML."""
+    if not text.lstrip().startswith("{"):
+        return text
+    return _ESCAPE.sub(lambda escape: json.loads(f'"{escape[1]}"') if escape[1] else escape[0], text)
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     lines = text.splitlines()
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     line, message = lines[index], f"not valid YAML: {error.problem}"
+    if "nesting depth" in message:
+        return index, _TOO_DEEP
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return index, "this line is indented with a tab; YAML needs spaces"
     if "{{" in line:
         return index, f"{message}; if this is a template, render it first"
-    if "\N{NO-BREAK SPACE}" in line:
-        return index, f"{message}; replace the no-break spaces in this line with plain ones"
+    if odd := [at for at in range(index + 1) if "\N{NO-BREAK SPACE}" in lines[at].partition("#")[0]]:
+        return odd[0], "this line holds no-break spaces; YAML needs plain ones"
+    if line.lstrip().startswith("```"):
+        return index, "this line is a Markdown fence; remove it"
+    if comments := [at for at in range(index + 1) if lines[at].lstrip().startswith("//")]:
+        return comments[0], "a comment starts with #, not //"
     if "alias" in (error.context or ""):
         return index, f"{message}; a value that starts with * needs quotes"
     if error.context_mark and error.context_mark.line != index:
@@ -96,6 +115,7 @@ class _Node(NamedTuple):
     mark: Mark
     size: int
     """About the bytes that it takes with its aliases written out."""
+    values: int
     height: int
 
 
@@ -108,6 +128,7 @@ class _Builder:
         self._marks: dict[int, dict[str | int, Mark]] = {}
         self._repeats: list[Finding] = []
         self._size = 0
+        self._values = 0
 
     def documents(self) -> list[Document]:
         documents = []
@@ -129,19 +150,19 @@ class _Builder:
             raise self._refusal(
                 line, path, f"YAML takes {event.tag} for a tag; a value that starts with ! needs quotes"
             )
-        size_before, height = self._size, 0
+        size_before, values_before, height = self._size, self._values, 0
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             is_text = event.tag == _TEXT_TAG or (event.style and not event.tag)
             value = event.value if is_text else unquoted(event.value)
             mark = Mark(line, event.value, line if event.style == "|" else None)
-            self._size += len(event.value) + 1
+            self._grow(len(event.value), 1, line)
         else:
             self._check_depth(len(path) + 1, line)
             value, height = self._mapping(path) if isinstance(event, yaml.MappingStartEvent) else self._list(path)
             mark = Mark(line)
-            self._size += 1
-        node = _Node(value, mark, self._size - size_before, height)
+            self._grow(1, 1, line)
+        node = _Node(value, mark, self._size - size_before, self._values - values_before, height)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
@@ -150,9 +171,7 @@ class _Builder:
         if anchor not in self._anchors:
             raise self._refusal(line, path, f"*{anchor} refers to no anchor that is complete above it")
         node = self._anchors[anchor]
-        self._size += node.size
-        if self._size > MAX_BYTES:
-            raise self._refusal(line, (), f"the aliases expand too far; {TOO_LARGE}")
+        self._grow(node.size, node.values, line)
         self._check_depth(len(path) + node.height, line)
         return node
 
@@ -197,9 +216,16 @@ class _Builder:
         self._marks[id(entries)] = marks
         return entries, height + 1
 
+    def _grow(self, size: int, values: int, line: int) -> None:
+        self._size += size
+        self._values += values
+        if self._size > MAX_BYTES or self._values > MAX_VALUES:
+            cause = "the aliases expand too far" if self._anchors else "too large"
+            raise self._refusal(line, (), f"{cause}; {TOO_LARGE}, and {MAX_VALUES:,} values")
+
     def _check_depth(self, depth: int, line: int) -> None:
         if depth > MAX_DEPTH:
-            raise self._refusal(line, (), f"nested more than {MAX_DEPTH} levels deep")
+            raise self._refusal(line, (), _TOO_DEEP)
 
     def _refusal(self, line: int, path: KeyPath, message: str) -> PolicyError:
         return refusal([Finding(self._source, line, Mistake(path, message))])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from descheduler.cluster.selectors import EVERYTHING
 from descheduler.policy.fields import Duration, SelectorText
@@ -52,6 +52,15 @@ class PodProtections(Args):
     """Protections to add."""
     config: ProtectionConfig | None = None
     """Settings of single protections."""
+
+    @field_validator("default_disabled", "extra_enabled", mode="before")
+    @classmethod
+    def _in_the_right_list(cls, names: object, info: ValidationInfo) -> object:
+        lifts = info.field_name == "default_disabled"
+        for name in Protection:
+            if isinstance(names, list) and name in names and (name in DEFAULT_PROTECTIONS) != lifts:
+                raise ValueError(f"{name} is {'off' if lifts else 'on'} by default; remove it from this list")
+        return names
 
     @field_validator("default_disabled", "extra_enabled")
     @classmethod

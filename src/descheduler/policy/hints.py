@@ -18,6 +18,12 @@ Homes = Mapping[str, Keys]
 """Other places in a policy, such as `at the top of the policy`, and the keys that belong there."""
 
 _SURELY, _PERHAPS = 0.8, 0.6
+_OLDER_NAMES = {
+    "params": "args",
+    "thresholdPriority": "priorityThreshold",
+    "thresholdPriorityClassName": "priorityThreshold",
+    "podStatusPhases": "states",
+}
 
 
 @cache
@@ -77,6 +83,8 @@ def key_fix(path: KeyPath, value: object, keys: Keys, homes: Homes) -> str:
         return f"it belongs under {spelt(parents)}"
     if len(path) > 1 and isinstance(path[-2], str) and key in keys_at(keys, path[:-2]):
         return f"it belongs beside {path[-2]}, so indent it less"
+    if _OLDER_NAMES.get(key) in here:
+        return f"did you mean {_OLDER_NAMES[key]}?"
     if longer := [name for name in here if len(key) > 3 and key.lower() in name.lower()]:
         return f"did you mean {' or '.join(longer)}?"
     if places := [place for place, known in homes.items() if key in known]:

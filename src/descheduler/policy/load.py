@@ -12,11 +12,11 @@ from typing import Any
 from descheduler.cluster.encoding import to_utf8
 from descheduler.errors import DeschedulerError
 from descheduler.policy import v1alpha1, v1alpha2
-from descheduler.policy.checking import Checker, items_at, value_at
+from descheduler.policy.checking import Checker, TooManyMistakes, items_at, value_at
 from descheduler.policy.document import MAX_BYTES, TOO_LARGE, Document, read_documents
 from descheduler.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
 from descheduler.policy.hints import Homes, keys_of
-from descheduler.policy.mistakes import Finding, KeyPath, Mistake, PolicyError, Severity, refusal
+from descheduler.policy.mistakes import MOST_MISTAKES, Finding, KeyPath, Mistake, PolicyError, Severity, refusal
 from descheduler.policy.model import Guards, Policy, Profile
 from descheduler.policy.profiles import check_plugins
 from descheduler.policy.v1alpha2 import PolicySpec, SchedulerSpec
@@ -83,12 +83,17 @@ def _read(documents: list[Document], source: str) -> Reading:
         return mark.text if mark else ""
 
     checker = Checker(_homes, as_written)
-    policy = _checked(conversion.data, checker)
+    try:
+        policy = _checked(conversion.data, checker)
+    except TooManyMistakes:
+        policy = None
     converted = [replace(each, path=conversion.origin(each.path)) for each in checker.mistakes]
     findings += map(found.document.place, dict.fromkeys([*conversion.mistakes, *converted]))
     findings.sort(key=lambda finding: finding.line or 0)
-    if policy is None or any(finding.mistake.severity is Severity.ERROR for finding in findings):
-        raise refusal(finding for finding in findings if finding.mistake.severity is not Severity.NOTE)
+    serious = [finding for finding in findings if finding.mistake.severity is not Severity.NOTE]
+    has_error = any(finding.mistake.severity is Severity.ERROR for finding in serious)
+    if policy is None or has_error or len(serious) > MOST_MISTAKES:
+        raise refusal(serious)
     return Reading(replace(policy, warnings=tuple(map(str, findings))), conversion.data, tuple(findings))
 
 
@@ -113,6 +118,11 @@ def _checked(data: dict[str, Any], checker: Checker) -> Policy | None:
     sources = [value_at(provider, "source") for _, provider in items_at(data, "metricsProviders")]
     if value_at(data, "metricsCollector", "enabled") and "KubernetesMetrics" in sources:
         checker.add(("metricsCollector",), "metricsProviders lists KubernetesMetrics already; remove this older form")
+    for section in [("guards",), *((*path, "guards") for path, _ in items_at(data, "profiles"))]:
+        if isinstance(written := value_at(data, *section), dict):
+            for key, value in written.items():
+                if value is None:
+                    checker.add((*section, key), "is empty, which is the same as leaving it out", Severity.NOTE)
     if spec is None:
         return None
     if not any(steps for steps, _ in plugins):

@@ -12,7 +12,7 @@ KeyPath = tuple[str | int, ...]
 """The keys and list indexes that lead to a value."""
 
 MOST_MISTAKES = 100
-"""A file with more is hardly a policy, and looking for each one's fix takes time."""
+"""A file with more is refused: it is hardly a policy, and looking for each one's fix takes time."""
 
 
 class Severity(Enum):

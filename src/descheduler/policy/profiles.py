@@ -13,8 +13,10 @@ from descheduler.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
 from descheduler.policy.hints import choice_fix
 from descheduler.policy.mistakes import KeyPath, Severity, shortened
 from descheduler.policy.model import Evictor, Protection, Step
+from descheduler.policy.selector_text import is_label_key, is_label_value
 from descheduler.strategies import table
-from descheduler.strategies.args import Args
+from descheduler.strategies.args import Args, LabelSelector
+from descheduler.strategies.builtin import node_affinity
 
 _STRATEGY_POINTS = ("deschedule", "balance")
 _FILTER_POINTS = ("filter", "preEvictionFilter", "preevictionfilter")
@@ -35,7 +37,7 @@ def check_plugins(policy: Any, profile: KeyPath, checker: Checker) -> tuple[tupl
             _check_usage_source(policy, entry, args, checker)
             steps.append(Step(strategy, args))
     for name, (entry, _) in configured.items():
-        if name not in enabled and (strategy := table.find(name)):
+        if name not in (*enabled, DEFAULT_EVICTOR) and (strategy := table.find(name)):
             fix = f"list it under plugins.{strategy.extension_point}.enabled"
             checker.add(entry, f"{name} is configured but does not run; {fix}", Severity.NOTE)
     entry, args = configured.get(DEFAULT_EVICTOR, (profile, None))
@@ -53,13 +55,45 @@ def _configured(policy: Any, profile: KeyPath, checker: Checker) -> _Configured:
         if isinstance(written, dict | None):
             # Go's types let the arguments name their own kind.
             fields = {key: value for key, value in (written or {}).items() if key not in ("apiVersion", "kind")}
-            args = checker.check(strategy.args if strategy else EvictorArgs, fields, (*path, "args"))
+            if strategy is not node_affinity.STRATEGY or _keep_known_affinity_types(fields, (*path, "args"), checker):
+                args = checker.check(strategy.args if strategy else EvictorArgs, fields, (*path, "args"))
+        if args:
+            _check_labels(args, (*path, "args"), checker)
         if name in configured:
             fix = "merge the two, or move one to a profile of its own"
             checker.add(path, f"a second entry for {name}, which is ignored; {fix}", Severity.WARNING)
         else:
             configured[name] = path, args
     return configured
+
+
+def _keep_known_affinity_types(fields: dict[str, Any], at: KeyPath, checker: Checker) -> bool:
+    """The Go descheduler skips a type that it does not know. Returns whether the strategy has anything left to do."""
+    known = (node_affinity.REQUIRED, node_affinity.PREFERRED)
+    given = list(items_at(fields, "nodeAffinityType"))
+    if not given or not all(isinstance(kind, str) for _, kind in given):
+        return True
+    for path, kind in given:
+        if kind not in known:
+            checker.add(at + path, f"unknown type, which is ignored; {choice_fix(kind, known)}", Severity.WARNING)
+    fields["nodeAffinityType"] = [kind for _, kind in given if kind in known]
+    return bool(fields["nodeAffinityType"])
+
+
+def _check_labels(args: Args, at: KeyPath, checker: Checker) -> None:
+    """No pod can have a malformed label, so a selector that should spare some would spare none."""
+    for name, field in type(args).model_fields.items():
+        if isinstance(labels := getattr(args, name), LabelSelector):
+            for requirement in labels.selector.requirements:
+                wrong = [
+                    f'"{shortened(each)}" is not a label value'
+                    for each in requirement.values
+                    if not is_label_value(each)
+                ]
+                if not is_label_key(requirement.key):
+                    wrong.append(f'"{shortened(requirement.key)}" is not a label key')
+                for problem in wrong:
+                    checker.add((*at, field.alias or name), f"{problem}; use up to 63 letters, digits and inner - _ .")
 
 
 def _enabled(policy: Any, profile: KeyPath, configured: _Configured, checker: Checker) -> Iterator[tuple[str, KeyPath]]:
@@ -105,8 +139,7 @@ def _names(policy: Any, profile: KeyPath, point: str, which: str) -> Iterator[tu
 def _is_known(name: str, path: KeyPath, checker: Checker) -> bool:
     if name == DEFAULT_EVICTOR or table.find(name):
         return True
-    fix = choice_fix(name, [DEFAULT_EVICTOR, *table.available()]) if checker.has_room else "remove it"
-    checker.add(path, f'unknown plugin "{shortened(name)}"; {fix}')
+    checker.add(path, f'unknown plugin "{shortened(name)}"; {choice_fix(name, [DEFAULT_EVICTOR, *table.BUILT_IN])}')
     return False
 
 

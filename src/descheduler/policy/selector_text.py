@@ -39,6 +39,14 @@ def parse_selector(text: str) -> Selector:
     return Selector.of({}, *requirements)
 
 
+def is_label_key(text: str) -> bool:
+    return re.fullmatch(_KEY, text) is not None
+
+
+def is_label_value(text: str) -> bool:
+    return not text or re.fullmatch(_NAME, text) is not None
+
+
 def _requirement(term: re.Match[str]) -> Requirement:
     if term["absent"]:
         return Requirement(term["absent"], "DoesNotExist")
@@ -49,7 +57,7 @@ def _requirement(term: re.Match[str]) -> Requirement:
     if term["membership"]:
         values = sorted({value.strip() for value in term["values"].split(",")})
         for value in values:
-            if value and not re.fullmatch(_NAME, value):
+            if not is_label_value(value):
                 raise ValueError(f'"{shortened(value)}" is not a label value; separate the values with commas')
         return Requirement(term["key"], _OPERATORS[term["membership"]], tuple(values))
     return Requirement(term["key"], "Exists")

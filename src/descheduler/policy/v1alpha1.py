@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from descheduler.policy import v1alpha2
@@ -96,11 +97,7 @@ def convert(policy: dict[str, Any]) -> Conversion:
         **{switch: {} for switch in _ROOT_SWITCHES},
         "strategies": dict.fromkeys(_STRATEGY_ARGS, _STRATEGY_KEYS),
     }
-    for mistake in _wrong_keys(policy, (), root, root):
-        conversion.mistakes.append(mistake)
-        if len(conversion.mistakes) > MOST_MISTAKES:
-            conversion.mistakes.append(Mistake((), "too many mistakes to go on"))
-            break
+    conversion.mistakes += islice(_wrong_keys(policy, (), root, root), MOST_MISTAKES + 1)
     for name in value_at(policy, "strategies") if isinstance(policy.get("strategies"), dict) else ():
         enabled = value_at(policy, "strategies", name, "enabled")
         if not isinstance(enabled, bool | None):

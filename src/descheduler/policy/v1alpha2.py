@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -67,6 +68,13 @@ class SecretReference(Args):
     """The Secret's namespace."""
     name: Name
     """The Secret's name."""
+
+    @field_validator("namespace", "name")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", name):
+            raise ValueError("is not a Kubernetes name; use lower-case letters, digits, dashes and dots")
+        return name
 
 
 class AuthToken(Args):

@@ -1,0 +1,21 @@
+# Remove failed pods that are more than an hour old. Those of Jobs stay, for their logs.
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+guards:
+  honorOptOuts: true
+  pauseWhen: {unreadyNodes: 20%}
+maxNoOfPodsToEvictTotal: 100
+profiles:
+  - name: clearing-failed-pods
+    pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            defaultDisabled: [FailedBarePods, PodsWithLocalStorage]
+      - name: RemoveFailedPods
+        args:
+          minPodLifetimeSeconds: 3600
+          excludeOwnerKinds: [Job]
+    plugins:
+      deschedule:
+        enabled: [RemoveFailedPods]

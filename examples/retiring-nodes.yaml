@@ -1,0 +1,16 @@
+# Empty nodes gently after `kubectl taint nodes NODE retiring=true:NoSchedule`: a pod goes only if it has a seat.
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+guards:
+  placement: Fit
+  maxUnavailablePerWorkload: 1
+  honorOptOuts: true
+profiles:
+  - name: retiring-nodes
+    pluginConfig:
+      - name: RemovePodsViolatingNodeTaints
+        args:
+          includedTaints: [retiring]
+    plugins:
+      deschedule:
+        enabled: [RemovePodsViolatingNodeTaints]

@@ -1,0 +1,116 @@
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import jsonschema
+import pytest
+import yaml
+
+from descheduler import cluster_of, load_policy, plan
+from descheduler.policy.model import Guards
+from descheduler.policy.schema import policy_schema
+from tests.builders import NOW, ZONE, node, pod, spread, workload
+from tests.commands.sample import ROOT, save
+
+EXAMPLES = ROOT / "examples"
+STRATEGY = EXAMPLES / "image-strategy"
+OPTED_OUT = {"karpenter.sh/do-not-disrupt": "true"}
+
+
+def planned(example, manifests, now=NOW):
+    return plan(cluster_of(manifests), load_policy(EXAMPLES / f"{example}.yaml"), now)
+
+
+def moves(result):
+    return sorted((each.workload.rpartition("/")[2], each.node, each.forecast.likeliest) for each in result.evictions)
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_example_is_valid_guarded_and_listed(path):
+    policy = load_policy(path)
+    assert policy.warnings == ()
+    assert all(profile.guards != Guards() for profile in policy.profiles)
+    jsonschema.validate(yaml.safe_load(path.read_text()), policy_schema())
+    assert f"({path.name})" in (EXAMPLES / "README.md").read_text()
+
+
+def test_after_adding_nodes_a_busy_node_gives_pods_to_the_new_one():
+    pods = [*workload("web", ["busy"] * 4), *workload("db", ["busy"], 800, annotations=OPTED_OUT)]
+    assert moves(planned("after-adding-nodes", [node("busy"), node("new"), *pods])) == [("web", "busy", "new")]
+
+
+def test_after_a_zone_outage_replicas_return_but_not_while_nodes_are_down():
+    cluster = [node("a1", "a"), node("b1", "b"), *workload("web", ["a1"] * 4, spec=spread("web", ZONE))]
+    assert moves(planned("after-a-zone-outage", cluster)) == [("web", "a1", "b1")]
+    assert moves(planned("after-a-zone-outage", [*cluster, node("b2", "b", ready=False)])) == []
+
+
+def test_retiring_nodes_lose_one_replica_at_a_time_and_only_pods_with_a_seat():
+    nodes = [node("old", cpu=16, taint="retiring=true"), node("gpu", taint="gpu"), node("new")]
+    result = planned(
+        "retiring-nodes",
+        [*nodes, *workload("web", ["old", "old"]), *workload("huge", ["old"], 8000), *workload("train", ["gpu"])],
+    )
+    assert moves(result) == [("web", "old", "new")]
+    assert sorted(each.rule for each in result.refusals) == ["maxUnavailablePerWorkload", "placement"]
+
+
+def test_packing_empties_an_idle_node_only_if_all_of_its_pods_can_go():
+    pods = [
+        *workload("base", ["full"], 2500),
+        *workload("web", ["idle"], 300),
+        *workload("api", ["stuck"], 100),
+        *workload("db", ["stuck"], 100, annotations=OPTED_OUT),
+    ]
+    result = planned("packing-for-an-autoscaler", [node("full"), node("idle"), node("stuck"), *pods])
+    assert moves(result) == [("web", "idle", "full")]
+
+
+def test_clearing_takes_old_failed_pods_but_not_those_of_jobs():
+    failed = {"phase": "Failed"}
+    pods = [
+        pod("old", "n1", status=failed),
+        pod("bare", "n1", status=failed, owner=None),
+        pod("fresh", "n1", status=failed, born=NOW - timedelta(minutes=10)),
+        pod("job", "n1", status=failed, owner="Job"),
+        pod("running", "n1"),
+    ]
+    result = planned("clearing-failed-pods", [node("n1"), node("n2"), *pods])
+    assert sorted(each.name for each in result.evictions) == ["bare", "old"]
+
+
+@pytest.mark.parametrize(("day", "hour", "is_open"), [(6, 1, True), (6, 4, False), (6, 0, False), (10, 1, False)])
+def test_nights_only_evicts_on_weekday_nights_in_berlin(day, hour, is_open):
+    cluster = [node("n1"), node("n2"), *workload("web", ["n1", "n1"])]
+    result = planned("nights-only", cluster, datetime(2026, 1, day, hour, 30, tzinfo=UTC))
+    assert moves(result) == ([("web", "n1", "n2")] if is_open else [])
+
+
+@pytest.fixture
+def installed_strategy(tmp_path, monkeypatch):
+    """A wheel on the path is as good as installed, entry points and all."""
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist"]
+    subprocess.run(build, cwd=STRATEGY, check=True, capture_output=True)
+    monkeypatch.syspath_prepend(next((tmp_path / "dist").glob("*.whl")))
+    yield
+    sys.modules.pop("image_strategy", None)
+
+
+def test_a_third_party_strategy_runs_behind_the_same_gate(run, installed_strategy):
+    old = {"image": "example.test/proxy:1.4"}
+    pods = [
+        pod("old", "n1", container=old),
+        pod("new", "n1", container={"image": "example.test/proxy:2.0"}),
+        pod("system", "n1", container=old, namespace="kube-system"),
+        pod("daemon", "n1", container=old, owner="DaemonSet"),
+    ]
+    save([node("n1"), node("n2"), *pods])
+    result = run(f"descheduler plan --snapshot cluster.json --policy-config-file '{STRATEGY}/policy.yaml' -o json")
+    assert result.evicted == ["default/old"]
+    assert result.json["evictions"][0]["reason"] == "runs the withdrawn image example.test/proxy:1.4"
+    assert [(each["name"], each["rule"]) for each in result.json["heldBack"]] == [("daemon", "daemonSet")]
+    jsonschema.validate(yaml.safe_load((STRATEGY / "policy.yaml").read_text()), run("descheduler schema").json)
+
+
+def test_a_strategy_that_is_not_installed_is_refused(run):
+    assert "unknown plugin" in run(f"descheduler validate '{STRATEGY}/policy.yaml'").err

@@ -1,0 +1,129 @@
+import io
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.builders import node, policy, workload
+from tests.commands.sample import FILES, POLICY, save
+
+
+@pytest.mark.parametrize("program", ["descheduler", "kubectl deschedule"])
+def test_plan_names_the_pods_and_where_they_land(run, program):
+    result = run(f"{program} plan {FILES} -o json")
+    assert sorted(result.evicted) == ["default/api-0", "shop/web-0"]
+    assert [each["forecast"] for each in result.json["evictions"]] == [{"new": 1}] * 2
+    assert result.err == ""
+
+
+@pytest.mark.parametrize("command", ["plan", "explain shop/web-0", "simulate"])
+def test_results_go_to_standard_output_and_warnings_once_to_standard_error(run, command):
+    Path("policy.yaml").write_text(json.dumps({**POLICY, "maxNoOfPodsToEvictTotl": 1}))
+    text, html, as_json = (run(f"descheduler {command} {FILES} -o {form}") for form in ("text", "html", "json"))
+    assert "web" in text.out and "Totl" not in text.out
+    assert html.out.lower().startswith("<!doctype html>") and "web" in html.out
+    assert "web-0" in str(as_json.json)
+    for result in (text, html, as_json):
+        assert result.status == 0
+        assert result.err.startswith("warning: policy.yaml:1: maxNoOfPodsToEvictTotl") and result.err.count("\n") == 1
+
+
+def test_a_namespace_narrows_what_is_shown_and_not_what_is_planned(run):
+    shown = run(f"descheduler plan {FILES} -o json -n shop")
+    assert (shown.evicted, shown.json["strategies"][0]["evictions"]) == (["shop/web-0"], 1)
+    assert "not shown: 1" in shown.err
+    Path("policy.yaml").write_text(json.dumps({**POLICY, "maxNoOfPodsToEvictTotal": 1}))
+    parts = [run(f"descheduler plan {FILES} -o json -n {name}").evicted for name in ("default", "shop")]
+    assert parts[0] + parts[1] == run(f"descheduler plan {FILES} -o json").evicted
+    assert "no pod is in the namespace shpo" in run(f"descheduler plan {FILES} -n shpo").err
+
+
+@pytest.mark.parametrize(
+    ("words", "pod"),
+    [
+        ("shop/web-0", "shop/web-0"),
+        ("web-0 -n shop", "shop/web-0"),
+        ("pod/web-0 -nshop", "shop/web-0"),
+        ("api-0", "default/api-0"),
+    ],
+)
+def test_explain_takes_a_pod_as_kubectl_does(run, words, pod):
+    answer = run(f"kubectl deschedule explain {words} {FILES} -o json").json
+    assert (f"{answer['namespace']}/{answer['name']}", answer["evicted"]) == (pod, True)
+
+
+def test_the_plugin_takes_flags_before_the_command(run):
+    assert run(f"kubectl deschedule -n shop -ojson --now=2026-01-06T08:00:00Z plan {FILES}").evicted == ["shop/web-0"]
+
+
+def test_now_decides_whether_a_window_is_open(run):
+    guards = {"windows": [{"schedule": "0 2 * * *", "duration": "1h"}]}
+    Path("policy.yaml").write_text(json.dumps({**POLICY, "guards": guards}))
+    assert len(run(f"descheduler plan {FILES} -o json --now 2026-03-01T03:30:00+01:00").evicted) == 2
+    assert run(f"descheduler plan {FILES} -o json --now 2026-03-01T03:30:00Z").evicted == []
+
+
+@pytest.mark.parametrize("name", ["cluster.json", "policy.yaml"])
+def test_either_file_can_be_standard_input(run, monkeypatch, name):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path(name).read_bytes())))
+    assert len(run(f"descheduler plan {FILES.replace(name, '-')} -o json").evicted) == 2
+
+
+def moves(result):
+    evictions = [each for cycle in result.json["cycles"] for each in cycle["evictions"]]
+    return sorted((each["name"], *each["forecast"]) for each in evictions)
+
+
+def test_simulate_asks_what_if_nodes_were_tainted_or_cordoned(run):
+    save([*map(node, "abcd"), *workload("web", ["a"]), *workload("api", ["b"])])
+    assert moves(run(f"descheduler simulate {FILES} -o json")) == []
+    flags = "--taint a:example.test/old=yes:NoSchedule --taint b:old:NoSchedule --cordon c"
+    assert moves(run(f"descheduler simulate {FILES} -o json {flags}")) == [("api-0", "d"), ("web-0", "d")]
+
+
+def test_added_nodes_do_not_copy_a_taint_that_is_only_asked_about(run):
+    save([node("a"), node("b", cordoned=True), *workload("web", ["a"])])
+    assert moves(run(f"descheduler simulate {FILES} -o json --taint a:old:NoSchedule")) == []
+    ((name, target),) = moves(run(f"descheduler simulate {FILES} -o json --taint a:old:NoSchedule --add-nodes 1:a"))
+    assert name == "web-0" and target not in ("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        ("plan --now tomorrow", "RFC 3339"),
+        ("plan --now 2026-03-01T02:00:00", "with a zone"),
+        ("plan --now 9999-12-31T23:59:59-12:00", "RFC 3339"),
+        ("plan -o yaml", "json"),
+        ("plan --snapshot absent.json", "absent.json"),
+        ("plan --snapshot policy.yaml", "policy.yaml"),
+        ("plan --policy-config-file absent.yaml", "cannot read the policy absent.yaml"),
+        ("plan --policy-config-file cluster.json", "not a DeschedulerPolicy"),
+        ("plan --context prod", "leave out --kubeconfig and --context"),
+        ("plan --snapshot - --policy-config-file -", "only one"),
+        ("plan --dry-run", "Unknown option"),
+        ("explain", "POD"),
+        ("explain shop/web-9", "shop/web-0"),
+        ("explain a/b/c", "write NAMESPACE/POD"),
+        ("explain shop/web-0 -n default", "leave out --namespace"),
+        ("simulate --add-nodes new", "such as 3:worker-1"),
+        ("simulate --add-nodes 0:new", "1"),
+        ("simulate --add-nodes 2:neww", "the nearest: new"),
+        ("simulate --taint new:old", "NODE:KEY:EFFECT"),
+        ("simulate --taint new:old:noschedule", "NoSchedule, PreferNoSchedule, NoExecute"),
+        ("simulate --cordon neww", "the nearest: new"),
+    ],
+)
+def test_bad_input_gets_one_message_and_exit_status_1(run, words, says):
+    command, _, rest = words.partition(" ")
+    assert says in run(f"descheduler {command} {FILES} {rest}").error
+
+
+def test_without_a_snapshot_or_a_kubeconfig_the_message_says_so(run):
+    assert "kubeconfig" in run("descheduler plan --policy-config-file policy.yaml").error
+
+
+def test_a_refused_policy_plans_nothing(run):
+    Path("policy.yaml").write_text(json.dumps(policy(RemovePodsViolatingNodeTaints={"namespace": "shop"})))
+    assert "did you mean namespaces?" in run(f"descheduler plan {FILES}").error

@@ -1,0 +1,141 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import jsonschema
+import pytest
+import yaml
+
+from descheduler.policy.evictor_args import EvictorArgs
+from descheduler.policy.hints import keys_of
+from descheduler.policy.load import load_policy, read_policy
+from descheduler.policy.migration import migrated
+from descheduler.policy.model import Amount, Evictor, Guards, Placement, PrometheusProvider, Protection, Window
+from descheduler.policy.schema import policy_schema
+from descheduler.policy.v1alpha2 import PolicySpec
+from descheduler.scheduler.settings import SchedulerSettings
+from descheduler.strategies.table import BUILT_IN
+from tests.policy.texts import FIXTURES, PLAIN, read, with_evictor, with_top
+
+NEW, OLD = FIXTURES / "every-field-v1alpha2.yaml", FIXTURES / "every-field-v1alpha1.yaml"
+
+
+def key_paths(data, path=()):
+    if isinstance(data, list):
+        for item in data:
+            yield from key_paths(item, path)
+    elif isinstance(data, dict):
+        for key, value in data.items():
+            yield (*path, key)
+            yield from key_paths(value, (*path, key))
+
+
+def test_the_fixture_uses_every_field():
+    document = yaml.safe_load(NEW.read_text())
+    used = set(key_paths(document))
+    assert {path for path in key_paths(keys_of(PolicySpec)) if len(path) < 3 or path[0] != "profiles"} <= used
+    assert {("profiles", "plugins", point) for point in keys_of(PolicySpec)["profiles"]["plugins"]} <= used
+    entries = [entry for profile in document["profiles"] for entry in profile["pluginConfig"]]
+    for name, model in {"DefaultEvictor": EvictorArgs, **{name: each.args for name, each in BUILT_IN.items()}}.items():
+        given = {key for entry in entries if entry["name"] == name for key in entry["args"]}
+        assert keys_of(model).keys() - given <= {"includeSoftConstraints"}, name
+
+
+def test_every_top_level_field_reaches_the_policy():
+    policy = load_policy(NEW)
+    assert policy.warnings == ()
+    assert str(policy.node_selector) == "pool in (batch,general),!spot"
+    assert (policy.max_per_node, policy.max_per_namespace, policy.max_total) == (2, 3, 40)
+    assert (policy.grace_period_seconds, policy.eviction_failure_events) == (15, True)
+    assert policy.prometheus == PrometheusProvider(
+        url="https://prometheus.example.test:9090", token_secret=("monitoring", "reader")
+    )
+    assert policy.scheduler == SchedulerSettings("MostAllocated", 50, ("default-scheduler", "packer"))
+
+
+def test_strategies_run_in_the_order_in_which_they_are_enabled():
+    rules = load_policy(NEW).profiles[0]
+    assert [step.strategy.name for step in rules.steps][:2] == ["RemoveFailedPods", "PodLifeTime"]
+    assert len(rules.steps) == 6
+
+
+def test_every_argument_of_the_evictor_reaches_the_policy():
+    rules, spread, load = (profile.evictor for profile in load_policy(NEW).profiles)
+    assert set(Protection) - rules.protections == {Protection.LOCAL_STORAGE, Protection.WITHOUT_PDB}
+    assert rules.protected_storage_classes == {"local"}
+    selectors = (rules.node_selector, rules.label_selector, rules.namespace_selector)
+    assert list(map(str, selectors)) == ["pool=general", "tier=web,track!=canary", "team=shop"]
+    assert (rules.priority_threshold, rules.min_replicas, rules.min_pod_age) == (1000, 2, timedelta(minutes=5))
+    assert rules.node_fit and rules.no_eviction_is_mandatory
+    assert spread == Evictor(
+        protections={Protection.SYSTEM_CRITICAL, Protection.PVC, Protection.WITHOUT_PDB}, priority_threshold="gold"
+    )
+    assert load == Evictor()
+
+
+def test_a_priority_threshold_of_zero_is_a_threshold():
+    assert read(with_evictor("{priorityThreshold: {value: 0, name: ''}}")).profiles[0].evictor.priority_threshold == 0
+
+
+def test_every_guard_reaches_every_profile():
+    rules, spread, _ = (profile.guards for profile in load_policy(NEW).profiles)
+    assert spread == Guards(
+        placement=Placement.IMPROVE,
+        max_unavailable_per_workload=Amount(25, percent=True),
+        cooldown=timedelta(minutes=90),
+        honor_opt_outs=True,
+        windows=(Window("0 2 * * 1-5", timedelta(hours=3), "Europe/Berlin"),),
+        pause_above_unready_nodes=Amount(20, percent=True),
+        pause_above_pending_pods=Amount(50),
+    )
+    assert rules == replace(spread, placement=Placement.FIT)
+
+
+def test_a_profile_can_turn_each_guard_off_and_keeps_the_pause_that_it_does_not_name():
+    own = "{placement: Any, cooldown: 0s, honorOptOuts: false, windows: [], pauseWhen: {pendingPods: 0}}"
+    guards = read(NEW.read_text().replace("{placement: Fit}", own)).profiles[0].guards
+    assert guards == Guards(
+        max_unavailable_per_workload=Amount(25, percent=True),
+        pause_above_unready_nodes=Amount(20, percent=True),
+        pause_above_pending_pods=Amount(0),
+    )
+
+
+def test_a_named_schedule_is_spelt_out():
+    (window,) = read(with_top("guards: {windows: [{schedule: '@daily', duration: 1h}]}")).profiles[0].guards.windows
+    assert window == Window("0 0 * * *", timedelta(hours=1), "UTC")
+
+
+def test_null_is_the_same_as_absent():
+    assert read(with_top("guards:\nnodeSelector: null\nmaxNoOfPodsToEvictTotal: ~")) == read(PLAIN)
+    assert read(with_evictor("")) == read(PLAIN)
+
+
+@pytest.mark.parametrize("path", [NEW, OLD], ids=["v1alpha2", "v1alpha1"])
+def test_a_migrated_policy_fits_the_schema_and_migrates_to_itself(path):
+    text = migrated(read_policy(path.read_bytes(), "p.yaml").as_v1alpha2)
+    jsonschema.validate(yaml.safe_load(text), policy_schema())
+    again = read_policy(text, "p.yaml")
+    assert again.findings == ()
+    assert migrated(again.as_v1alpha2) == text
+
+
+def test_migrating_keeps_text_that_looks_like_something_else():
+    text = with_evictor("{labelSelector: {matchLabels: {a: 'y', b: '1e3', c: '0o7', d: '1:30', 'on': ''}}}")
+    assert read(migrated(read_policy(text, "p.yaml").as_v1alpha2)) == read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        with_top("guards: {placement: Best}"),
+        with_top("guards: {cooldown: 1d}"),
+        with_top("maxNoOfPodsToEvictTotl: 1"),
+        with_evictor("{nodefit: true}"),
+        PLAIN.replace("balance", "deschedule"),
+        PLAIN.replace("- name: RemoveDuplicates", "- name: RemoveTwins"),
+    ],
+)
+def test_the_schema_rejects_what_validate_does(text):
+    jsonschema.validate(yaml.safe_load(PLAIN), policy_schema())
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(yaml.safe_load(text), policy_schema())

@@ -1,0 +1,148 @@
+import json
+from textwrap import indent
+
+import pytest
+import yaml
+
+from descheduler.policy.load import PolicyError, load_policy, policy_of
+from descheduler.policy.scalars import unquoted
+from tests.policy.texts import FIXTURES, HEAD, PLAIN, PROFILES, mistakes, read, with_evictor, with_top
+
+TEXT = (FIXTURES / "every-field-v1alpha2.yaml").read_text()
+DATA = yaml.safe_load(TEXT)
+ACCOUNT = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: descheduler}\n"
+
+
+def config_map(text, key="policy.yaml"):
+    """The policy starts on line 5."""
+    return f"apiVersion: v1\nkind: ConfigMap\ndata:\n  {key}: |\n{indent(text, '    ')}"
+
+
+def helm_values(text):
+    return f"kind: CronJob\ndeschedulerPolicy:\n{indent(text.split('DeschedulerPolicy', 1)[1], '  ')}"
+
+
+SAVED = {
+    "CRLF": TEXT.replace("\n", "\r\n"),
+    "BOM": TEXT.encode("utf-8-sig"),
+    "a PowerShell redirect": TEXT.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 without a BOM": TEXT.encode("utf-16-be"),
+    "empty documents around it": f"---\n# a comment\n---\n{TEXT}...\n---\n",
+    "JSON": json.dumps(DATA, separators=(",", ":")),
+    "JSON with tabs": json.dumps(DATA, indent="\t"),
+    "JSON with escaped slashes": json.dumps(DATA).replace("/", "\\/"),
+    "a ConfigMap": config_map(TEXT),
+    "a ConfigMap with another key": config_map(TEXT, "config.yml"),
+    "a ConfigMap as JSON": json.dumps(yaml.safe_load(config_map(TEXT))),
+    "a list of ConfigMaps": json.dumps(
+        {"kind": "List", "items": [{"kind": "ConfigMap"}, yaml.safe_load(config_map(TEXT))]}
+    ),
+    "a rendered chart": f"{ACCOUNT}---\n{config_map(TEXT)}---\n{ACCOUNT}",
+    "Helm values": helm_values(TEXT),
+    "the values of a parent chart": f"descheduler:\n{indent(helm_values(TEXT), '  ')}",
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_policy_means_the_same_however_it_is_saved(form):
+    assert read(SAVED[form]) == read(TEXT)
+
+
+def test_a_mapping_means_the_same_as_its_text():
+    assert policy_of(DATA) == read(TEXT)
+    with pytest.raises(PolicyError, match="only what JSON can"):
+        policy_of({**DATA, "nodeSelector": object()})
+
+
+@pytest.mark.parametrize("version", ["", "deschedulerPolicyAPIVersion: descheduler/v1alpha1\n"])
+def test_helm_values_may_hold_the_old_version(version):
+    old = (FIXTURES / "every-field-v1alpha1.yaml").read_text()
+    assert read(version + helm_values(old)) == read(old)
+
+
+def test_lines_are_those_of_the_outer_file():
+    wrong = with_top("gracePeriodSeconds: soon")
+    assert mistakes(config_map(wrong))[0].startswith("p.yaml:7: gracePeriodSeconds:")
+    assert mistakes(config_map(wrong).replace("\n", "\r\n"))[0].startswith("p.yaml:7: gracePeriodSeconds:")
+    assert mistakes(helm_values(wrong))[0].startswith("p.yaml:4: deschedulerPolicy.gracePeriodSeconds:")
+    assert mistakes(json.dumps(yaml.safe_load(config_map(wrong))))[0].startswith("p.yaml (within policy.yaml):3:")
+
+
+@pytest.mark.parametrize(
+    ("text", "means"),
+    [
+        *[("yes", True), ("Off", False), ("n", False), ("tRue", "tRue"), ("~", None)],
+        *[("1e3", 1000), ("5.0", 5), ("1_000", 1000), ("0x10", 16), ("010", 8), ("08", 8), ("-.5", -0.5)],
+        *[("1:30", "1:30"), ("2026-01-01", "2026-01-01"), (".inf", ".inf"), ("1e999", "1e999"), ("=", "=")],
+    ],
+)
+def test_unquoted_values_mean_what_they_do_to_kubernetes(text, means):
+    assert (unquoted(text), type(unquoted(text))) == (means, type(means))
+
+
+@pytest.mark.parametrize("name", ["nights \N{CRESCENT MOON}", "\\ud83c\\udf19"])
+def test_json_escapes_are_read_as_json_reads_them(name):
+    assert read(json.dumps({**DATA, "profiles": [{"name": name}]})).profiles[0].name == name
+
+
+def test_a_key_is_always_text():
+    evictor = read(with_evictor("{labelSelector: {matchLabels: {on: a, 1.10: b}}}")).profiles[0].evictor
+    assert str(evictor.label_selector) == "1.10=b,on=a"
+
+
+def test_own_keys_win_over_merged_ones_and_earlier_merges_over_later():
+    policy = read(with_evictor("{nodeFit: true, <<: [{nodeFit: false, minReplicas: 2}, {minReplicas: 3}]}"))
+    evictor = policy.profiles[0].evictor
+    assert (evictor.node_fit, evictor.min_replicas, policy.warnings) == (True, 2, ())
+
+
+def laughs(levels):
+    return "a0: &a0 [ha, ha]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(levels))
+
+
+UNREADABLE = {
+    "nothing": ("", "p.yaml: the policy is empty"),
+    "only comments": ("# to do\n---\n", "p.yaml: the policy is empty"),
+    "a list": ("- name: main", "this is a list"),
+    "another object": (ACCOUNT, "this is a ServiceAccount"),
+    "another ConfigMap": (config_map("a: b"), "this ConfigMap holds no DeschedulerPolicy"),
+    "values without a policy": ("kind: CronJob\nschedule: '@daily'", "deschedulerPolicy if these are Helm values"),
+    "a tab": (HEAD + "profiles:\n\t- name: a", "p.yaml:4: this line is indented with a tab"),
+    "a no-break space": (with_top("guards:\xa0\n  placement: Fit"), "p.yaml:3: this line holds no-break spaces"),
+    "a Markdown fence": (f"```yaml\n{PLAIN}```", "Markdown fence"),
+    "a comment in JSON": ("// ours\n" + json.dumps(DATA, indent=1), "p.yaml:1: a comment starts with #"),
+    "a template": (with_top("nodeSelector: {{ .Values.pool }}"), "render it first"),
+    "a bare asterisk": (with_top("schedule: */5 * * * *"), "starts with * needs quotes"),
+    "truncated JSON": (json.dumps(DATA)[:-9], "p.yaml:1: not valid YAML"),
+    "a control character": (with_top("a: \x00"), "p.yaml:3: the character '\\x00' is not allowed"),
+    "Latin-1": (with_top("# caf\xe9").encode("latin-1"), "line 3 is not UTF-8"),
+    "a Python tag": (with_top("a: !!python/tuple [1]"), "for a tag"),
+    "an unknown anchor": (with_top("a: *b"), "p.yaml:3: a: *b refers to no anchor"),
+    "an alias inside its anchor": (with_top("a: &b [*b]"), "refers to no anchor"),
+    "a merge of text": (with_top("<<: a"), "merges only mappings"),
+    "over 1 MiB": (PLAIN + "#" * (1 << 20), "at most 1 MiB"),
+    "a flood of values": (f"[{'1,' * 200_000}]", "100,000 values"),
+    "deep nesting": ("[" * 500_000, "more than 64 levels"),
+    "deep nesting through aliases": (f"a: &a {'[' * 40}{']' * 40}\nb: {'[' * 40}*a{']' * 40}", "more than 64 levels"),
+    "aliases that multiply": (laughs(40), "the aliases expand too far"),
+    "aliases of long text": (f"a: &a {'x' * 100_000}\nb: [{'*a,' * 11}]", "the aliases expand too far"),
+}
+
+
+@pytest.mark.parametrize("case", UNREADABLE)
+def test_a_file_that_cannot_be_read_gets_one_message_with_the_cause(case):
+    text, says = UNREADABLE[case]
+    (mistake,) = mistakes(text)
+    assert says in mistake
+
+
+def test_the_limit_on_depth_is_exact():
+    assert read(f"{HEAD}a: {'[' * 63}{']' * 63}\n{PROFILES}").profiles == read(PLAIN).profiles
+    assert "64 levels" in mistakes(f"{HEAD}a: {'[' * 64}{']' * 64}\n{PROFILES}")[0]
+
+
+def test_a_path_that_is_no_file_is_named(tmp_path):
+    with pytest.raises(PolicyError, match=r"absent\.yaml: No such file"):
+        load_policy(tmp_path / "absent.yaml")
+    with pytest.raises(PolicyError, match="Is a directory"):
+        load_policy(tmp_path)
