@@ -155,3 +155,12 @@ def test_what_the_stream_cannot_encode_is_spelt_out():
 )
 def test_a_forecast_claims_no_more_than_it_knows(forecast, shown):
     assert destination(forecast, "a") == shown
+
+
+def test_a_reader_that_has_gone_is_left_to_the_caller():
+    class Closed(io.StringIO):
+        def write(self, text):
+            raise BrokenPipeError
+
+    with pytest.raises(BrokenPipeError):
+        printed(print_plan, plan(CLUSTER, GUARDED, NOW), Closed())

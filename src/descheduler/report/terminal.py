@@ -19,10 +19,16 @@ Words = str | tuple[str, str]
 """Text, or text with its style."""
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1, as if the command had failed."""
+        raise BrokenPipeError
+
+
 def console(file: IO[str]) -> Console:
     on_terminal = file.isatty()
     styled = on_terminal and not os.environ.get("NO_COLOR")
-    made = Console(file=file, color_system="auto" if styled else None, markup=False, emoji=False, highlight=False)
+    made = _Console(file=file, color_system="auto" if styled else None, markup=False, emoji=False, highlight=False)
     made.width = min(made.width, WIDTH) if on_terminal else WIDTH
     return made
 
