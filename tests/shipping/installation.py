@@ -64,7 +64,7 @@ class RunningPod:
 
 
 @contextmanager
-def running(lab, objects, folder):
+def running(lab, objects, folder, python=("-m", "descheduler")):
     """Run what the API server holds: that workload's arguments, its ConfigMap and its ServiceAccount's token."""
     workload = lab.call("GET", object_path(one(objects, *WORKLOADS)))
     home, spec, main = workload["metadata"]["namespace"], pod_template([workload])["spec"], container([workload])
@@ -81,8 +81,7 @@ def running(lab, objects, folder):
     arguments = [argument.replace(mount["mountPath"], str(folder)) for argument in main["args"]]
     command = [
         sys.executable,
-        "-m",
-        "descheduler",
+        *python,
         *arguments,
         f"--kubeconfig={kubeconfig}",
         "--bind-address=127.0.0.1",
@@ -92,7 +91,7 @@ def running(lab, objects, folder):
             yield RunningPod(process, main, folder / "policy.yaml", folder / "log")
         finally:
             process.kill()
-            print((folder / "log").read_text())
+            print((folder / "log").read_text()[-4000:])
 
 
 def _may_list_pods(lab, user):

@@ -17,6 +17,14 @@ RULE_FILE = CHART / "files" / "alerts.yaml"
 ALERTS = {rule["alert"]: rule["expr"] for rule in yaml.safe_load(RULE_FILE.read_text())["groups"][0]["rules"]}
 PANELS = json.loads((CHART / "files" / "dashboard.json").read_text())["panels"]
 
+IMPATIENT = """
+from descheduler.cli.main import main
+from descheduler.controller import landings
+landings.PENDING_AFTER = 3
+main()
+"""
+"""The product, but for the minutes that it waits before it counts a replacement as Pending."""
+
 NODES = [node("retiring", taint="retiring", labels={"gpu": "yes"}), node("fast", labels={"disk": "nvme"}), node("n1")]
 ADMISSION = "admissionregistration.k8s.io/v1"
 EVICTIONS = {"apiGroups": [""], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["pods/eviction"]}
@@ -35,7 +43,7 @@ DENIAL = [
 ]
 TROUBLE = [
     *workload("refused", ["retiring"], 10, namespace="denied"),
-    *workload("stranded", ["retiring"] * 12, 10, namespace="gpu", spec={"nodeSelector": {"gpu": "yes"}}),
+    *workload("stranded", ["retiring"] * 40, 10, namespace="gpu", spec={"nodeSelector": {"gpu": "yes"}}),
     *workload("returning", ["fast"] * 4, 10, spec=prefers("disk", "nvme")),
     *workload("budgeted", ["retiring"], 10, namespace="kept"),
     budget("budgeted", allowed=0, healthy=1, namespace="kept"),
@@ -74,14 +82,12 @@ def test_the_alerts_and_the_dashboard_follow_what_the_loop_does(lab, tmp_path):
     rules = {"profiles": strategies["profiles"], "guards": None, "maxNoOfPodsToEvictPerNamespace": 1}
     objects = install_chart(lab, kind="Deployment", deschedulingInterval="1s", deschedulerPolicy=rules)
     with (
-        running(lab, objects, tmp_path) as pod,
+        running(lab, objects, tmp_path, ("-c", IMPATIENT)) as pod,
         prometheus(tmp_path, pod.container["ports"][0]["containerPort"]) as call,
     ):
 
         def answer(query):
-            # Cycles take a second here, not minutes.
-            quick = query.replace(":1m]", ":1s]").replace("$job", "descheduler")
-            return call("query", query=quick)["result"]
+            return call("query", query=query.replace("$job", "descheduler"))["result"]
 
         def firing():
             return {name for name, query in ALERTS.items() if answer(query)}
@@ -94,7 +100,7 @@ def test_the_alerts_and_the_dashboard_follow_what_the_loop_does(lab, tmp_path):
         lab.start_controllers()
         wasteful = {"DeschedulerEvictionsFailing", "DeschedulerLeavesPodsPending", "DeschedulerEvictsInVain"}
         for name in sorted(wasteful):
-            wait_until(lambda name=name: answer(ALERTS[name]), 90, name)
+            wait_until(lambda name=name: answer(ALERTS[name]), 60, name)
         assert [panel["title"] for panel in PANELS for target in panel["targets"] if not answer(target["expr"])] == []
 
         pod.policy_file.write_text("profiles: [")

@@ -32,19 +32,25 @@ groups:
         annotations:
           summary: The descheduler cannot keep up with the API server, so it evicts nothing.
           description: "Check the connection and the permissions of {{ $labels.instance }}."
-      # A counter for a new node or namespace first appears at 1, which `increase` misses unless they are summed first.
+      # A counter appears with its first burst already counted, which `increase` would miss. So these subtract the value
+      # of an hour ago, or nothing if there was none.
       - alert: DeschedulerEvictionsFailing
         expr: >-
-          sum by (job) (increase(sum by (job, instance) (descheduler_pods_evicted_total{result="error"})[1h:1m])) > 5
-        for: 1h
+          sum by (job) (clamp_min(
+          descheduler_pods_evicted_total{result="error"}
+          - (descheduler_pods_evicted_total{result="error"} offset 1h
+          or 0 * descheduler_pods_evicted_total{result="error"}), 0)) > 5
+        for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The API server keeps refusing evictions.
+          summary: The API server refuses evictions.
           description: "The log of {{ $labels.job }} gives each answer. Overlapping disruption budgets are one cause."
       - alert: DeschedulerLeavesPodsPending
         expr: >-
-          sum by (job, strategy) (increase(
-          sum by (job, instance, strategy) (descheduler_replacements_total{landing="pending"})[1h:1m])) > 2
+          sum by (job, strategy) (clamp_min(
+          descheduler_replacements_total{landing="pending"}
+          - (descheduler_replacements_total{landing="pending"} offset 1h
+          or 0 * descheduler_replacements_total{landing="pending"}), 0)) > 2
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -53,8 +59,10 @@ groups:
       # The strategies left out restart a pod, for which its own node will do.
       - alert: DeschedulerEvictsInVain
         expr: >-
-          sum by (job, strategy) (increase(sum by (job, instance, strategy) (descheduler_replacements_total{
-          landing="returned", strategy!~"PodLifeTime|RemoveFailedPods|RemovePodsHavingTooManyRestarts"})[1h:1m])) > 5
+          sum by (job, strategy) (clamp_min(
+          descheduler_replacements_total{landing="returned", strategy!~"PodLifeTime|RemoveFailedPods|.*TooManyRestarts"}
+          - (descheduler_replacements_total{landing="returned"} offset 1h
+          or 0 * descheduler_replacements_total{landing="returned"}), 0)) > 5
         for: 30m
         labels: {severity: info}
         annotations:
