@@ -21,7 +21,7 @@ def test_plan_names_the_pods_and_where_they_land(run, program):
 def test_results_go_to_standard_output_and_warnings_once_to_standard_error(run, command):
     Path("policy.yaml").write_text(json.dumps({**POLICY, "maxNoOfPodsToEvictTotl": 1}))
     text, html, as_json = (run(f"descheduler {command} {FILES} -o {form}") for form in ("text", "html", "json"))
-    assert "web" in text.out and "Totl" not in text.out
+    assert "RemovePodsViolatingNodeTaints" in text.out and "Totl" not in text.out
     assert html.out.lower().startswith("<!doctype html>") and "web" in html.out
     assert "web-0" in str(as_json.json)
     for result in (text, html, as_json):

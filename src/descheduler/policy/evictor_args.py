@@ -17,7 +17,7 @@ _SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 
 class PriorityThreshold(Args):
     value: Annotated[int, Field(strict=True, ge=-(2**31), le=_SYSTEM_CRITICAL_PRIORITY)] | None = None
-    """Protect pods of this priority or above."""
+    """Protect pods of this priority or above, unless SystemCriticalPods is lifted."""
     name: str = ""
     """The same, with the value of this PriorityClass."""
 
@@ -35,7 +35,7 @@ class StorageClass(Args):
 
 class ClaimProtection(Args):
     protected_storage_classes: tuple[StorageClass, ...] = ()
-    """Narrows PodsWithPVC to claims of these classes."""
+    """Narrows PodsWithPVC to claims of these classes, each given as `{name: CLASS}`."""
 
 
 class ProtectionConfig(Args):
@@ -93,7 +93,7 @@ class EvictorArgs(Args):
     min_replicas: Count = 0
     """Protect pods whose owner has fewer pods than this."""
     min_pod_age: Duration | None = None
-    """Protect pods younger than this."""
+    """Protect pods that started less than this long ago, or have not started."""
     no_eviction_policy: Literal["Preferred", "Mandatory", ""] = "Preferred"
     """With Mandatory, the annotation `descheduler.alpha.kubernetes.io/prefer-no-eviction` protects a pod."""
     evict_local_storage_pods: Switch = False

@@ -43,7 +43,7 @@ class Plugins(Args):
     filter: PluginSet | None = None
     """DefaultEvictor, which is in force whether listed or not."""
     pre_eviction_filter: PluginSet | None = None
-    """The same."""
+    """The same as `filter`."""
     preevictionfilter: PluginSet | None = None
     """Another spelling of `preEvictionFilter`."""
     presort: PluginSet | None = None
@@ -103,7 +103,7 @@ class Prometheus(Args):
 
 class MetricsProvider(Args):
     source: Literal["KubernetesMetrics", "Prometheus"]
-    """Where usage figures come from."""
+    """`KubernetesMetrics` for the metrics API, or `Prometheus`."""
     prometheus: Prometheus | None = None
     """Required with the source Prometheus."""
 
@@ -121,7 +121,7 @@ class MetricsCollector(Args):
 
 class SchedulerSpec(Args):
     scoring_strategy: Literal["LeastAllocated", "MostAllocated"] = SchedulerSettings.scoring_strategy
-    """How the scheduler's NodeResourcesFit scores nodes."""
+    """How the scheduler's NodeResourcesFit scores nodes: `LeastAllocated` or `MostAllocated`."""
     percentage_of_nodes_to_score: Annotated[Count, Field(le=100)] = SchedulerSettings.percentage_of_nodes_to_score
     """The scheduler's setting of that name; 0 is its adaptive default."""
     names: Annotated[tuple[Name, ...], Field(min_length=1)] = SchedulerSettings.names
@@ -135,9 +135,9 @@ class PolicySpec(Args):
     """Which pods the descheduler evicts, and under what conditions."""
 
     api_version: Literal["descheduler/v1alpha2"]
-    """The version of the format."""
+    """Always `descheduler/v1alpha2`."""
     kind: Literal["DeschedulerPolicy"]
-    """Always DeschedulerPolicy."""
+    """Always `DeschedulerPolicy`."""
     profiles: tuple[ProfileSpec, ...] = ()
     """Sets of strategies, each with its own DefaultEvictor."""
     guards: GuardArgs | None = None

@@ -1,0 +1,48 @@
+"""The tables of docs/policy.md. `python -m tests.commands.field_tables` prints them."""
+
+from typing import get_args
+
+from pydantic import BaseModel
+
+from descheduler.policy.evictor_args import EvictorArgs
+from descheduler.policy.v1alpha2 import MetricsProvider, Plugins, PolicySpec, ProfileSpec, SchedulerSpec
+
+OPENED = {
+    PolicySpec: {"metricsCollector"},
+    ProfileSpec: set(),
+    Plugins: set(),
+    EvictorArgs: {"podProtections", "config", "PodsWithPVC", "priorityThreshold"},
+    MetricsProvider: {"prometheus", "authToken", "secretReference"},
+    SchedulerSpec: set(),
+}
+"""For each table's model, the fields that are listed by their parts."""
+
+
+def table(model):
+    found = list(rows(model, OPENED[model]))
+    columns = (0, 1, 2) if any(default for _, default, _ in found) else (0, 2)
+    lines = [("Field", "Default", "Meaning"), *found]
+    header, *body = (f"| {' | '.join(line[column] for column in columns)} |".replace("  ", " ") for line in lines)
+    return "\n".join([header, "|---" * len(columns) + "|", *body])
+
+
+def rows(model, opened, prefix=""):
+    for field in model.model_fields.values():
+        if field.alias in opened:
+            kinds = (field.annotation, *get_args(field.annotation))
+            inner = next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel))
+            yield from rows(inner, opened, f"{prefix}{field.alias}.")
+        else:
+            yield f"`{prefix}{field.alias}`", default_of(field), field.description
+
+
+def default_of(field):
+    if field.is_required() or field.default_factory or field.default in (None, "", ()):
+        return ""
+    if isinstance(field.default, tuple):
+        return f"`[{', '.join(field.default)}]`"
+    return f"`{str(field.default).lower() if isinstance(field.default, bool) else field.default}`"
+
+
+if __name__ == "__main__":
+    print(*map(table, OPENED), sep="\n\n")
