@@ -4,6 +4,7 @@ from typing import get_args
 
 from pydantic import BaseModel
 
+from descheduler.policy.descriptions import descriptions
 from descheduler.policy.evictor_args import EvictorArgs
 from descheduler.policy.v1alpha2 import MetricsProvider, Plugins, PolicySpec, ProfileSpec, SchedulerSpec
 
@@ -33,7 +34,7 @@ def rows(model, opened, prefix=""):
             inner = next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel))
             yield from rows(inner, opened, f"{prefix}{field.alias}.")
         else:
-            yield f"`{prefix}{field.alias}`", default_of(field), field.description
+            yield f"`{prefix}{field.alias}`", default_of(field), descriptions(model)[field.alias]
 
 
 def default_of(field):

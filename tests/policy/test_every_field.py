@@ -119,6 +119,14 @@ def test_a_migrated_policy_fits_the_schema_and_migrates_to_itself(path):
     assert migrated(again.as_v1alpha2) == text
 
 
+def test_the_schema_describes_every_field():
+    schema = policy_schema()
+    models = [schema, *schema["$defs"].values()]
+    assert [
+        name for model in models for name, field in model.get("properties", {}).items() if "description" not in field
+    ] == []
+
+
 def test_migrating_keeps_text_that_looks_like_something_else():
     text = with_evictor("{labelSelector: {matchLabels: {a: 'y', b: '1e3', c: '0o7', d: '1.10', 'on': ''}}}")
     assert read(migrated(read_policy(text, "p.yaml").as_v1alpha2)) == read(text)

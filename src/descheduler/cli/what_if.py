@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 
-@Parameter(name="*", group="What if")
+@Parameter(name="*", negative=(), group="What if")
 @dataclass(frozen=True, kw_only=True)
 class WhatIfFlags:
     add_nodes: Annotated[

@@ -61,8 +61,9 @@ class Checker:
         """The data without its unknown keys as a model, or None if anything else is wrong with it."""
         checked, errors = _validated(model, data)
         unknown = [_path_in(data, error) for error in errors if error["type"] == "extra_forbidden"]
+        keys = keys_of(model) if unknown else {}
         for path in unknown:
-            self.record(unknown_key(at + path, key_fix(path, value_at(data, *path), keys_of(model), self.homes())))
+            self.record(unknown_key(at + path, key_fix(path, value_at(data, *path), keys, self.homes())))
         if unknown:
             # The rules that relate fields are only tried once the keys are right.
             checked, errors = _validated(model, _without(data, unknown))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
-from functools import cache
 from typing import get_args
 
 from pydantic import BaseModel
@@ -26,7 +25,6 @@ _OLDER_NAMES = {
 }
 
 
-@cache
 def keys_of(model: type[BaseModel], enclosing: tuple[type[BaseModel], ...] = ()) -> Keys:
     if model in enclosing:
         return {}

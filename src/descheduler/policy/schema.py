@@ -5,24 +5,35 @@ from __future__ import annotations
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+from pydantic_core.core_schema import ModelSchema
 
+from descheduler.policy.descriptions import descriptions
 from descheduler.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
 from descheduler.policy.v1alpha2 import KIND, PluginConfig, Plugins, PolicySpec
 from descheduler.strategies import table
+from descheduler.strategies.args import Args
 
 Schema = dict[str, Any]
 
 
-class _Untitled(GenerateJsonSchema):
+class _Described(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
+
+    def model_schema(self, schema: ModelSchema) -> Schema:
+        described = super().model_schema(schema)
+        for name, text in descriptions(schema["cls"]).items():
+            if text:
+                described["properties"][name]["description"] = text
+        return described
 
 
 def policy_schema() -> Schema:
     strategies = table.available()
-    arguments = {DEFAULT_EVICTOR: EvictorArgs, **{name: strategy.args for name, strategy in strategies.items()}}
+    arguments: dict[str, type[Args]] = {DEFAULT_EVICTOR: EvictorArgs}
+    arguments |= {name: strategy.args for name, strategy in strategies.items()}
     references, shared = models_json_schema(
-        [(model, "validation") for model in (PolicySpec, *arguments.values())], schema_generator=_Untitled
+        [(model, "validation") for model in (PolicySpec, *arguments.values())], schema_generator=_Described
     )
     definitions = shared["$defs"]
 
@@ -41,4 +52,4 @@ def policy_schema() -> Schema:
         definitions[Plugins.__name__]["properties"][point]["properties"] = {"enabled": {"items": {"enum": names}}}
 
     root = definitions.pop(PolicySpec.__name__)
-    return {"$schema": _Untitled.schema_dialect, **root, "title": KIND, "$defs": definitions}
+    return {"$schema": _Described.schema_dialect, **root, "title": KIND, "$defs": definitions}
