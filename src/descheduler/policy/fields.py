@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import PlainValidator, WithJsonSchema
+from pydantic import GetPydanticSchema, WithJsonSchema
+from pydantic_core.core_schema import no_info_plain_validator_function
 
 from descheduler.cluster.selectors import Selector
 from descheduler.policy import durations
@@ -37,10 +39,13 @@ def _selector(value: object) -> Selector:
     return parse_selector(value)
 
 
-Duration = Annotated[
-    timedelta, PlainValidator(_duration), WithJsonSchema({"type": "string", "pattern": durations.PATTERN})
-]
+def _read_by(read: Callable[[object], object]) -> GetPydanticSchema:
+    """pydantic's PlainValidator would also describe the resulting type in the JSON Schema."""
+    return GetPydanticSchema(lambda _type, _handler: no_info_plain_validator_function(read))
+
+
+Duration = Annotated[timedelta, _read_by(_duration), WithJsonSchema({"type": "string", "pattern": durations.PATTERN})]
 NumberOrPercent = Annotated[
-    Amount, PlainValidator(_amount), WithJsonSchema({"type": ["integer", "string"], "minimum": 0, "pattern": _AMOUNT})
+    Amount, _read_by(_amount), WithJsonSchema({"type": ["integer", "string"], "minimum": 0, "pattern": _AMOUNT})
 ]
-SelectorText = Annotated[Selector, PlainValidator(_selector), WithJsonSchema({"type": "string"})]
+SelectorText = Annotated[Selector, _read_by(_selector), WithJsonSchema({"type": "string"})]

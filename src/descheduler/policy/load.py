@@ -5,23 +5,18 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from descheduler.cluster.encoding import to_utf8
 from descheduler.errors import DeschedulerError
 from descheduler.policy import v1alpha1, v1alpha2
-from descheduler.policy.checking import Checker, TooManyMistakes, items_at, value_at
+from descheduler.policy.assembly import assemble, homes
+from descheduler.policy.checking import Checker, TooManyMistakes
 from descheduler.policy.document import MAX_BYTES, TOO_LARGE, Document, read_documents
-from descheduler.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
-from descheduler.policy.hints import Homes, keys_of
 from descheduler.policy.mistakes import MOST_MISTAKES, Finding, KeyPath, Mistake, PolicyError, Severity, refusal
-from descheduler.policy.model import Guards, Policy, Profile
-from descheduler.policy.profiles import check_plugins
-from descheduler.policy.v1alpha2 import PolicySpec, SchedulerSpec
+from descheduler.policy.model import Policy
 from descheduler.policy.wrappers import Found, find_policy
-from descheduler.strategies.table import BUILT_IN
 
 __all__ = ["PolicyError", "Reading", "load_policy", "parse_policy", "policy_of", "read_file", "read_policy"]
 
@@ -82,9 +77,9 @@ def _read(documents: list[Document], source: str) -> Reading:
         mark = found.document.mark(conversion.origin(path))
         return mark.text if mark else ""
 
-    checker = Checker(_homes, as_written)
+    checker = Checker(homes, as_written)
     try:
-        policy = _checked(conversion.data, checker)
+        policy = assemble(conversion.data, checker)
     except TooManyMistakes:
         policy = None
     converted = [replace(each, path=conversion.origin(each.path)) for each in checker.mistakes]
@@ -110,50 +105,3 @@ def _as_v1alpha2(found: Found) -> v1alpha1.Conversion:
         conversion.mistakes.append(Mistake(("apiVersion",), f"{problem}; write apiVersion: {likely}"))
         return conversion
     return v1alpha1.convert(data) if version == v1alpha1.API_VERSION else v1alpha1.Conversion(data)
-
-
-def _checked(data: dict[str, Any], checker: Checker) -> Policy | None:
-    spec = checker.check(PolicySpec, data)
-    plugins = [check_plugins(data, path, checker) for path, _ in items_at(data, "profiles")]
-    sources = [value_at(provider, "source") for _, provider in items_at(data, "metricsProviders")]
-    if value_at(data, "metricsCollector", "enabled") and "KubernetesMetrics" in sources:
-        checker.add(("metricsCollector",), "metricsProviders lists KubernetesMetrics already; remove this older form")
-    for section in [("guards",), *((*path, "guards") for path, _ in items_at(data, "profiles"))]:
-        if isinstance(written := value_at(data, *section), dict):
-            for key, value in written.items():
-                if value is None:
-                    checker.add((*section, key), "is empty, which is the same as leaving it out", Severity.NOTE)
-    if spec is None:
-        return None
-    if not any(steps for steps, _ in plugins):
-        checker.add(("profiles",), "no strategy is enabled, so nothing is ever evicted", Severity.NOTE)
-    guards = spec.guards.over(Guards()) if spec.guards else Guards()
-    return Policy(
-        profiles=tuple(
-            Profile(
-                name=each.name, steps=steps, evictor=evictor, guards=each.guards.over(guards) if each.guards else guards
-            )
-            for each, (steps, evictor) in zip(spec.profiles, plugins, strict=True)
-        ),
-        node_selector=spec.node_selector,
-        max_per_node=spec.max_no_of_pods_to_evict_per_node,
-        max_per_namespace=spec.max_no_of_pods_to_evict_per_namespace,
-        max_total=spec.max_no_of_pods_to_evict_total,
-        grace_period_seconds=spec.grace_period_seconds,
-        eviction_failure_events=spec.eviction_failure_event_notification,
-        prometheus=spec.prometheus(),
-        scheduler=(spec.scheduler or SchedulerSpec()).settings(),
-    )
-
-
-@cache
-def _homes() -> Homes:
-    top = keys_of(PolicySpec)
-    return {
-        "at the top of the policy": top,
-        "in a profile": top["profiles"],
-        "under guards": top["guards"],
-        f"under the args of {DEFAULT_EVICTOR}": keys_of(EvictorArgs),
-        **{f"under the args of {name}": keys_of(strategy.args) for name, strategy in BUILT_IN.items()},
-        f"to {v1alpha1.API_VERSION}, so change apiVersion": {"strategies": {}},
-    }

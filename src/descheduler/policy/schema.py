@@ -32,9 +32,8 @@ def policy_schema() -> Schema:
     strategies = table.available()
     arguments: dict[str, type[Args]] = {DEFAULT_EVICTOR: EvictorArgs}
     arguments |= {name: strategy.args for name, strategy in strategies.items()}
-    references, shared = models_json_schema(
-        [(model, "validation") for model in (PolicySpec, *arguments.values())], schema_generator=_Described
-    )
+    models: list[type[Args]] = [PolicySpec, *arguments.values()]
+    references, shared = models_json_schema([(model, "validation") for model in models], schema_generator=_Described)
     definitions = shared["$defs"]
 
     entry = definitions[PluginConfig.__name__]
