@@ -198,7 +198,6 @@ def zonal_volume(claim: str, zone: str, access: str = "ReadWriteMany", namespace
         **common,
         "capacity": {"storage": "1Gi"},
         "csi": {"driver": "disk.example.test", "volumeHandle": claim},
-        "claimRef": {"namespace": namespace, "name": claim},
         **({"nodeAffinity": {"required": {"nodeSelectorTerms": [_node_term(ZONE, zone)]}}} if zone else {}),
     }
     request = {**common, "volumeName": claim, "resources": {"requests": {"storage": "1Gi"}}}
