@@ -106,6 +106,14 @@ def test_a_full_disk_is_an_error(folder, words):
     assert (done.returncode, done.stderr) == (1, "error: cannot write the result: No space left on device\n")
 
 
+@pytest.mark.parametrize(
+    ("rest", "status"), [(f"plan {FILES} >&-", 0), ("validate - <&-", 1), ("validate absent 2>&-", 1)]
+)
+def test_a_closed_stream_counts_as_an_empty_one(folder, rest, status):
+    done = subprocess.run(f"'{BIN}/descheduler' {rest}", shell=True, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (status, "", False)
+
+
 def test_ctrl_c_ends_a_command_without_a_traceback(folder):
     os.mkfifo("slow")
     with subprocess.Popen(

@@ -51,4 +51,5 @@ def test_the_schema_is_a_json_schema_that_the_policy_fits(run):
 
 def test_the_commands_say_which_file_they_need(run):
     assert "name a policy file" in run("descheduler validate").error
+    assert "unknown option: --strict" in run("descheduler validate policy.yaml --strict").error
     assert "one policy at a time" in run("descheduler migrate policy.yaml policy.yaml").error

@@ -33,6 +33,7 @@ def test_a_namespace_narrows_what_is_shown_and_not_what_is_planned(run):
     shown = run(f"descheduler plan {FILES} -o json -n shop")
     assert (shown.evicted, shown.json["strategies"][0]["evictions"]) == (["shop/web-0"], 1)
     assert "not shown: 1" in shown.err
+    assert shown.json["strategies"][0]["summary"] == "in other namespaces: 1 evicted and 0 held back"
     Path("policy.yaml").write_text(json.dumps({**POLICY, "maxNoOfPodsToEvictTotal": 1}))
     parts = [run(f"descheduler plan {FILES} -o json -n {name}").evicted for name in ("default", "shop")]
     assert parts[0] + parts[1] == run(f"descheduler plan {FILES} -o json").evicted

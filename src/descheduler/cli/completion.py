@@ -17,7 +17,7 @@ def command_for(app: App) -> Callable[..., None]:
         shell: Annotated[Literal["bash", "zsh", "fish", "powershell"], Parameter(help="Your shell.")], /
     ) -> None:
         """Print a script that completes commands and flags in a shell."""
-        write_result(app.generate_completion(shell=shell))
+        write_result(app.generate_completion(prog_name=app.name[0].replace(" ", "-"), shell=shell))
 
     return completion
 

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
@@ -48,7 +49,7 @@ def descheduler_app() -> App:
 
 
 def kubectl_app() -> App:
-    return _app("kubectl-deschedule", "Show what the descheduler would evict, and why. Never evicts.", _READ_ONLY)
+    return _app("kubectl deschedule", "Show what the descheduler would evict, and why. Never evicts.", _READ_ONLY)
 
 
 def version() -> None:
@@ -82,6 +83,9 @@ def _exit_with(build: Callable[[], App]) -> NoReturn:
     # Nothing here multiplies matrices or has pydantic plugins, and both cost time at start-up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    for stream in ("stdin", "stdout", "stderr"):
+        if getattr(sys, stream) is None:  # The caller closed it.
+            setattr(sys, stream, Path(os.devnull).open("r+"))  # noqa: SIM115
     app, words = build(), sys.argv[1:]
     if words and words[0] in app:
         # A command keeps nearly all that it builds until it ends, so looking for garbage only costs time.

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from descheduler.cli.inputs import read_policy_file
+from descheduler.cli.inputs import STANDARD_INPUT, read_policy_file
 from descheduler.cli.streams import complain, tell, warn, write_result
 from descheduler.errors import DeschedulerError
 
@@ -18,8 +18,8 @@ PolicyFlag = Annotated[Path | None, Parameter(allow_leading_hyphen=True, help="A
 
 def validate(*files: PolicyFile, policy_config_file: PolicyFlag = None) -> None:
     """Check policies without a cluster. Fails on warnings too."""
-    paths = _named(files, policy_config_file)
-    if not all([_is_valid(path) for path in paths]):  # noqa: C419 - every file is to be reported on
+    verdicts = [_is_valid(path) for path in _named(files, policy_config_file)]
+    if not all(verdicts):
         raise SystemExit(1)
 
 
@@ -43,6 +43,8 @@ def schema() -> None:
 
 
 def _named(files: tuple[Path, ...], flag: Path | None) -> list[Path]:
+    if unknown := [str(file) for file in files if str(file).startswith("-") and file != STANDARD_INPUT]:
+        raise DeschedulerError(f"unknown option: {unknown[0]}")
     if not (paths := [*files, *([flag] if flag else [])]):
         raise DeschedulerError("name a policy file, or - for standard input")
     return paths

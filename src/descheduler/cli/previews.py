@@ -146,8 +146,14 @@ def _within(namespace: str, whole: Plan, inputs: Inputs) -> Plan:
         tell(f"Evictions in other namespaces, which are not shown: {hidden:,}")
     evicted = Counter((each.profile, each.strategy) for each in evictions)
     held_back = Counter((each.profile, each.strategy) for each in refusals)
-    strategies = tuple(
-        replace(each, evictions=evicted[each.profile, each.strategy], held_back=held_back[each.profile, each.strategy])
-        for each in whole.strategies
-    )
-    return replace(whole, evictions=evictions, refusals=refusals, strategies=strategies)
+    strategies = []
+    for result in whole.strategies:
+        got, kept = evicted[result.profile, result.strategy], held_back[result.profile, result.strategy]
+        if (got, kept) == (result.evictions, result.held_back):
+            strategies.append(result)
+        else:
+            elsewhere = f"{result.evictions - got:,} evicted and {result.held_back - kept:,} held back"
+            strategies.append(
+                replace(result, evictions=got, held_back=kept, summary=f"in other namespaces: {elsewhere}")
+            )
+    return replace(whole, evictions=evictions, refusals=refusals, strategies=tuple(strategies))

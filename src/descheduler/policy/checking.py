@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from descheduler.policy.hints import Homes, choice_fix, key_fix, keys_of, nearest
+from descheduler.policy.hints import Homes, Keys, choice_fix, key_fix, keys_at, keys_of, nearest
 from descheduler.policy.mistakes import MOST_MISTAKES, KeyPath, Mistake, Severity, shortened
 
 M = TypeVar("M", bound=BaseModel)
@@ -19,6 +19,7 @@ M = TypeVar("M", bound=BaseModel)
 _STRICT_SECTIONS = frozenset({"args", "params", "guards"})
 """A key that is ignored in one of these would widen what is evicted."""
 
+_MOST_KEYS_NAMED = 4
 _EXPECTED = {
     "bool": "true or false",
     "int": "a whole number",
@@ -61,7 +62,7 @@ class Checker:
         """The data without its unknown keys as a model, or None if anything else is wrong with it."""
         checked, errors = _validated(model, data)
         unknown = [_path_in(data, error) for error in errors if error["type"] == "extra_forbidden"]
-        keys = keys_of(model) if unknown else {}
+        keys = keys_of(model) if errors else {}
         for path in unknown:
             self.record(unknown_key(at + path, key_fix(path, value_at(data, *path), keys, self.homes())))
         if unknown:
@@ -71,7 +72,7 @@ class Checker:
         for error in errors:
             path = _path_in(data, error)
             if not _follows_from(refused, error, path, errors):
-                self.add(at + path, _message(error, self.as_written(at + path)))
+                self.add(at + path, _message(error, self.as_written(at + path), keys_at(keys, path)))
         return checked
 
 
@@ -149,7 +150,7 @@ def _follows_from(refused: list[KeyPath], error: ErrorDetails, path: KeyPath, er
     return nearest(str(path[-1]), (str(key[-1]) for key in refused if key[:-1] == path[:-1])) is not None
 
 
-def _message(error: ErrorDetails, written: str) -> str:
+def _message(error: ErrorDetails, written: str, keys: Keys) -> str:
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     if kind == "missing":
         return "is required; add it"
@@ -163,6 +164,8 @@ def _message(error: ErrorDetails, written: str) -> str:
         return f"must be {_BOUNDS[kind]} {_shown(next(iter(context.values())), '')}, not {_shown(value, written)}"
     if kind.endswith("too_short") and context["min_length"] == 1:
         return "may not be empty"
+    if kind == "model_type" and 0 < len(keys) <= _MOST_KEYS_NAMED:
+        return f"must be a mapping with {' or '.join(keys)}, not {_shown(value, written)}"
     if kind.endswith(("_type", "_parsing", "_from_float")) and (expected := _EXPECTED.get(kind.partition("_")[0])):
         return f"must be {expected}, not {_shown(value, written)}{_type_fix(expected, value, written)}"
     return error["msg"].replace("Input should", "must")

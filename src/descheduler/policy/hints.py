@@ -78,7 +78,7 @@ def key_fix(path: KeyPath, value: object, keys: Keys, homes: Homes) -> str:
     if isinstance(value, dict) and value and value.keys() <= here.keys():
         return f"remove this level, and put {' and '.join(value)} in its place"
     if parents := _shallowest_holding(key, here):
-        return f"it belongs under {spelt(parents)}"
+        return f"it belongs under {' or '.join(map(spelt, parents[:2]))}"
     if len(path) > 1 and isinstance(path[-2], str) and key in keys_at(keys, path[:-2]):
         return f"it belongs beside {path[-2]}, so indent it less"
     if _OLDER_NAMES.get(key) in here:
@@ -92,10 +92,9 @@ def key_fix(path: KeyPath, value: object, keys: Keys, homes: Homes) -> str:
     return f"the keys here are {', '.join(here)}" if here else "remove it"
 
 
-def _shallowest_holding(key: str, keys: Keys) -> KeyPath:
+def _shallowest_holding(key: str, keys: Keys) -> list[KeyPath]:
     level: list[tuple[KeyPath, Keys]] = [((), keys)]
     while level := [((*path, name), beneath) for path, known in level for name, beneath in known.items()]:
-        for path, known in level:
-            if key in known:
-                return path
-    return ()
+        if holding := [path for path, known in level if key in known]:
+            return holding
+    return []
