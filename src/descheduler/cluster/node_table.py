@@ -20,6 +20,7 @@ V = TypeVar("V", bound=Hashable)
 REPELLING = ("NoSchedule", "NoExecute")
 # Each remembered answer is as long as the list of nodes, and there may be a distinct rule for every pod.
 REMEMBERED = 512
+_GLANCE = 32
 
 
 class Column(Generic[V]):
@@ -54,23 +55,31 @@ class Topology(Column[str | None]):
     def one_node_each(self) -> bool:
         return len(self.values) == len(self.codes)
 
-    def totals(self, per_node: Ints) -> Ints:
-        """For each code, the sum over its nodes."""
+    def totals(self, per_node: Ints, among: Mask) -> Ints:
+        """For each code, the sum over those of its nodes that are `among` these."""
         if self.one_node_each:
-            return per_node
-        some = per_node.nonzero()[0]
+            return per_node if among.all() else per_node * among
+        some = ((per_node != 0) & among).nonzero()[0]
         return np.bincount(self.codes[some], per_node[some], len(self.values)).astype(np.int64)
 
     def shared(self, per_node: Ints) -> Ints:
         """For each node, the sum over its domain; 0 for a node without the label."""
-        return (per_node if self.one_node_each else self.totals(per_node)[self.codes]) * self.labelled
+        totals = self.totals(per_node, self.labelled)
+        return totals if self.one_node_each else totals[self.codes]
+
+    def spanned(self, nodes: Ints) -> int:
+        """How many distinct values these nodes have."""
+        # Zones are few, and nearly always all found among the first nodes.
+        if len(self.values) <= _GLANCE and len(set(self.codes[nodes[:_GLANCE]].tolist())) == len(self.values):
+            return len(self.values)
+        return int(np.count_nonzero(np.bincount(self.codes[nodes])))
 
     def present(self, nodes: Mask) -> Mask:
         """For each code, whether one of `nodes` has it."""
         if self.one_node_each:
             return nodes
         found = np.zeros(len(self.values), np.bool_)
-        found[self.codes[nodes]] = True
+        found[self.codes[nodes.nonzero()[0]]] = True
         return found
 
 

@@ -33,6 +33,10 @@ class Proposer:
         return self.yardstick.step.strategy.name
 
 
+def _held_with(culprit: Pod, objection: Objection) -> Objection:
+    return Objection(Rule.GROUP, f"it goes only with {culprit}, which stays: {objection.detail}")
+
+
 class Gate:
     def __init__(self, cluster: Cluster, policy: Policy, now: float, so_far: CycleSoFar) -> None:
         self._cluster, self._policy, self._now = cluster, policy, now
@@ -66,8 +70,7 @@ class Gate:
             self._allowances.refund(charged)
             culprit, objection = refused
             for pod in pods:
-                along = Objection(Rule.GROUP, f"it goes only with {culprit}, which stays: {objection.detail}")
-                self.refuse(by, pod, reason, objection if pod is culprit else along)
+                self.refuse(by, pod, reason, objection if pod is culprit else _held_with(culprit, objection))
             return False
         group = len(self.evictions) if len(pods) > 1 else None
         must_move = by.yardstick.step.strategy.measure is not None

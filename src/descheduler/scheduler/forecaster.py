@@ -95,12 +95,11 @@ class Forecaster:
         return tuple(sorted(verdicts, key=lambda v: (v.ruled_out_by is not None, -v.chance, -v.total)))
 
     def _seated(self, pod: Pod, ranking: Ranking, view: View, list_all: bool) -> Outlook:
-        nodes, chances = _likeliest_first(ranking)
-        listed = LISTED_WHEN_SAMPLED if ranking.is_sampled and not list_all else len(nodes)
-        names = (self._table.nodes[node].name for node in nodes[:listed].tolist())
-        by_name = dict(zip(names, chances[:listed].tolist(), strict=True))
+        nodes, chances = _likeliest(ranking, LISTED_WHEN_SAMPLED if ranking.is_sampled and not list_all else None)
+        names = [self._table.nodes[node].name for node in nodes.tolist()]
+        by_name = dict(zip(names, chances.tolist(), strict=True))
         returns = by_name.get(pod.node_name, 0) >= 0.5
-        forecast = Forecast(Fate.RETURNS if returns else Fate.MOVES, by_name, float(chances[listed:].sum()))
+        forecast = Forecast(Fate.RETURNS if returns else Fate.MOVES, by_name, round(1 - sum(by_name.values()), 9) + 0.0)
         return Outlook(pod, forecast, int(nodes[0]), ranking, view)
 
     def _seat_pending(self, pods: list[Pod]) -> dict[Template, list[Pod]]:
@@ -109,7 +108,7 @@ class Forecaster:
             if pod.spec.gated or self._profile.unknown(pod.template):
                 continue
             if pod.template not in waiting and (ranking := self._profile.rank(pod.template, View.DURING)).has_seat:
-                self.seated[pod] = int(_likeliest_first(ranking)[0][0])
+                self.seated[pod] = int(_likeliest(ranking, 1)[0][0])
                 self.what_if.seat(pod, self.seated[pod])
             else:
                 waiting[pod.template].append(pod)
@@ -120,9 +119,8 @@ class Forecaster:
         for template, pods in self._waiting.items():
             if not self._has_room(template, node):
                 continue
-            seated = {change.pod for change in self.what_if.changes_to(template)}
             for pod in pods:
-                if pod in seated:
+                if self.what_if.has_seated(pod):
                     continue
                 if node not in self._profile.rank(template, View.AFTER).feasible:
                     break
@@ -157,9 +155,15 @@ def _moments(pod: Pod) -> tuple[View, ...]:
     return (View.AFTER,) if _replaced_once_gone(pod) else (View.DURING, View.AFTER)
 
 
-def _likeliest_first(ranking: Ranking) -> tuple[Ints, Floats]:
+def _likeliest(ranking: Ranking, count: int | None) -> tuple[Ints, Floats]:
+    """The likeliest first, and among equals the first by name."""
     nodes, chances = ranking.chances()
-    order = np.lexsort((nodes, -chances.round(9)))
+    keys = nodes - np.rint(chances * 1e9) * 1e6
+    if count is None or count >= len(keys):
+        order = keys.argsort()
+    else:
+        order = keys.argpartition(count)[:count]
+        order = order[keys[order].argsort()]
     return nodes[order], chances[order]
 
 

@@ -15,7 +15,7 @@ from descheduler.scheduler import sampling
 from descheduler.scheduler.host_ports import HostPortRules
 from descheduler.scheduler.images import ImageRules
 from descheduler.scheduler.pod_affinity import PodAffinityRules
-from descheduler.scheduler.resources import ResourceRules
+from descheduler.scheduler.resources import ResourceRules, Room
 from descheduler.scheduler.settings import SchedulerSettings
 from descheduler.scheduler.spread import SpreadRules
 from descheduler.scheduler.volumes import VolumeRules
@@ -34,7 +34,7 @@ WEIGHTS = {
 
 @dataclass(frozen=True)
 class Ranking:
-    """What the scheduler makes of every node, for one pod at one moment."""
+    """What the scheduler makes of every node, for one pod at one moment. Its filters hold until the next change."""
 
     filters: list[tuple[str, Mask]]
     """Each with what is wrong with the nodes that fail it."""
@@ -84,19 +84,20 @@ class Profile:
         return self._volumes.unknown(template)
 
     def rank(self, template: Template, view: View) -> Ranking:
+        room = self.resources.room(template.spec, view)
         filters = [
             *self._node_filters(template.spec),
             *self._host_ports.filters(template, view),
-            *self.resources.filters(template.spec, view),
+            *room.filters,
             *self._volumes.filters(template, view),
             *self._spread.filters(template),
             *self._pod_affinity.filters(template, view),
         ]
-        feasible = self._order[self._passing(filters)[self._order]]
-        scores = dict(self._scores(template, feasible, view)) if len(feasible) else {}
+        feasible = self._order[self._passing(filters)[self._order].nonzero()[0]]
+        scores = dict(self._scores(template, feasible, view, room)) if len(feasible) else {}
         totals = np.zeros(len(feasible))
         for name, score in scores.items():
-            totals += WEIGHTS[name] * score
+            totals += score if WEIGHTS[name] == 1 else WEIGHTS[name] * score
         return Ranking(filters, feasible, scores, totals, self._sample_size)
 
     def open_to(self, spec: PodSpec) -> Mask:
@@ -135,7 +136,7 @@ class Profile:
         yield "an untolerated taint", table.tolerated(spec.tolerations)
         yield "node selector or affinity", table.accepted(spec.node_rules)
 
-    def _scores(self, template: Template, feasible: Ints, view: View) -> Iterator[tuple[str, Floats]]:
+    def _scores(self, template: Template, feasible: Ints, view: View, room: Room) -> Iterator[tuple[str, Floats]]:
         spec, table = template.spec, self._table
         if self._has_soft_taints:
             yield "taints", 100 - _share_of_most(table.untolerated(spec.tolerations, ("PreferNoSchedule",))[feasible])
@@ -145,9 +146,9 @@ class Profile:
             yield "topologySpread", score
         if (score := self._pod_affinity.score(template, feasible, view)) is not None:
             yield "podAffinity", score
-        yield "resources", self.resources.allocation_score(spec, view)[feasible]
-        if (score := self.resources.balance_score(spec, view)) is not None:
-            yield "balance", score[feasible]
+        yield "resources", room.allocation[feasible]
+        if room.balance is not None:
+            yield "balance", room.balance[feasible]
         if (score := self._images.score(spec)) is not None:
             yield "imageLocality", score[feasible]
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from itertools import zip_longest
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from descheduler.cluster.node_table import Floats, Ints, NodeTable
 from descheduler.cluster.nodes import REGION, ZONE
@@ -40,9 +39,10 @@ def chances(totals: Floats, sample: int, margin: int = 0) -> tuple[Ints, Floats]
     stride = max(1, min(count // STARTS_TRIED, sample // 2))
     starts = -(-count // stride)
     ring = np.concatenate((totals, totals[:sample])).astype(np.int16)
-    walks = as_strided(ring, (starts, sample), (stride * ring.itemsize, ring.itemsize), writeable=False)
-    walk, offset = np.divmod(np.flatnonzero(walks >= walks.max(axis=1, keepdims=True) - margin), sample)
-    shares = 1 / (starts * np.bincount(walk))
-    summed = np.bincount((walk * stride + offset) % count, shares[walk])
+    walks = np.ndarray((starts, sample), ring.dtype, ring.data, strides=(stride * ring.itemsize, ring.itemsize))
+    hits = np.flatnonzero(walks >= walks.max(axis=1, keepdims=True) - margin)
+    walk = hits // sample
+    entries = hits - walk * (sample - stride)
+    summed = np.bincount(entries - count * (entries >= count), (1 / (starts * np.bincount(walk)))[walk])
     winners = np.flatnonzero(summed > 0)
     return winners, summed[winners].astype(np.float64, copy=False)

@@ -51,7 +51,7 @@ class SpreadRules:
             included = with_keys & included_nodes(
                 self._table, constraint, template.spec.node_rules, template.spec.tolerations
             )
-            totals = topology.totals(self._matching(template, constraint) * included)
+            totals = topology.totals(self._matching(template, constraint), included)
             sizes = totals[topology.present(included)]
             least = sizes.min() if len(sizes) >= max(1, constraint.min_domains) else 0
             most = least + constraint.max_skew - constraint.selector.matches(template.labels)
@@ -67,28 +67,32 @@ class SpreadRules:
             return None
         # The default constraints make do without a missing label; a pod's own ones give such a node no score.
         with_keys = self._with_keys(soft) if own else self._table.all
-        is_scored = with_keys[feasible]
-        scored = feasible if is_scored.all() else feasible[is_scored]
-        scores = np.zeros(len(feasible))
-        if len(scored):
-            crowding = np.floor(sum(self._crowding(template, c, with_keys, scored, sample_size) for c in soft) + 0.5)
-            most, least = crowding.max(), crowding.min()
-            scores[is_scored] = np.floor(100 * (most + least - crowding) / most) if most else 100
+        if with_keys.all():
+            return self._score(template, soft, with_keys, feasible, sample_size)
+        scores, is_scored = np.zeros(len(feasible)), with_keys[feasible]
+        if is_scored.any():
+            scores[is_scored] = self._score(template, soft, with_keys, feasible[is_scored], sample_size)
         return scores
 
-    def _crowding(self, template: Template, constraint: Spread, with_keys: Mask, scored: Ints, sample: int) -> Floats:
-        topology = self._table.topology(constraint.topology_key)
+    def _score(self, template: Template, soft: Sequence[Spread], with_keys: Mask, nodes: Ints, sample: int) -> Floats:
+        first, *rest = (self._crowding(template, constraint, with_keys, nodes, sample) for constraint in soft)
+        crowding = np.rint(sum(rest, first)[nodes])
+        most, least = crowding.max(), crowding.min()
+        return np.floor(100 * (most + least - crowding) / most) if most else np.full(len(nodes), 100.0)
+
+    def _crowding(self, template: Template, constraint: Spread, with_keys: Mask, nodes: Ints, sample: int) -> Floats:
+        topology, spec = self._table.topology(constraint.topology_key), template.spec
         counts = self._matching(template, constraint)
+
+        def weighed(sizes: Ints, domains: int) -> Floats:
+            return sizes * math.log(min(domains, sample) + 2) + (constraint.max_skew - 1)
+
         if constraint.topology_key == HOSTNAME:
-            domains, sizes = len(scored), counts[scored]
+            crowding = weighed(counts, len(nodes))
         else:
-            codes = topology.codes[scored]
-            included = with_keys & included_nodes(
-                self._table, constraint, template.spec.node_rules, template.spec.tolerations
-            )
-            domains, sizes = int(np.count_nonzero(np.bincount(codes))), topology.totals(counts * included)[codes]
-        crowding: Floats = sizes * math.log(min(domains, sample) + 2) + (constraint.max_skew - 1)
-        return crowding if topology.on_every_node else crowding * topology.labelled[scored]
+            included = with_keys & included_nodes(self._table, constraint, spec.node_rules, spec.tolerations)
+            crowding = weighed(topology.totals(counts, included), topology.spanned(nodes))[topology.codes]
+        return crowding if topology.on_every_node else crowding * topology.labelled
 
     def _matching(self, template: Template, constraint: Spread) -> Ints:
         if constraint.selector == EVERYTHING:  # the scheduler counts no pod for an empty selector

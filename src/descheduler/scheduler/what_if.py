@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from enum import IntEnum
@@ -15,6 +16,8 @@ from descheduler.cluster.pods import Pod, Template
 from descheduler.cluster.selectors import Selector
 
 REMEMBERED_TALLIES = 64
+# Counting a template afresh costs about as much as reading this many changes.
+CHANGES_PER_RECOUNT = 32
 
 
 class View(IntEnum):
@@ -28,23 +31,43 @@ class View(IntEnum):
     """While the pods evicted in this cycle are still terminating."""
 
 
+Steps = tuple[int, int, int]
+"""For each View, by how many pods a node's count changes."""
+
+
 class Change(NamedTuple):
     pod: Pod
     """The pod that left, or the one that an arrival stands for."""
     node: int
-    step: int
-    views: int
-    """A bit for each View that it shows in."""
-
-    def shows_in(self, view: View) -> int:
-        return self.views >> view & 1
+    steps: Steps
 
 
-_EVERY_VIEW = 0b111
+_ARRIVAL = (1, 1, 1)
 
 
-def _views_holding(pod: Pod) -> int:
-    return 0 if pod.finished else _EVERY_VIEW & ~(pod.terminating << View.LIVE)
+def _steps_of(pod: Pod) -> Steps:
+    return (0, 0, 0) if pod.finished else (0, 1, 1) if pod.terminating else _ARRIVAL
+
+
+class Seats:
+    """The steps that lead from an empty cluster to where one template's pods are now."""
+
+    __slots__ = ("nodes", "steps")
+
+    def __init__(self) -> None:
+        self.nodes = array("q")
+        self.steps = (array("q"), array("q"), array("q"))
+
+    def add(self, node: int, steps: Steps) -> None:
+        self.nodes.append(node)
+        live, after, during = self.steps
+        live.append(steps[0])
+        after.append(steps[1])
+        during.append(steps[2])
+
+    def pop(self) -> None:
+        for column in (self.nodes, *self.steps):
+            column.pop()
 
 
 class Tally:
@@ -53,31 +76,28 @@ class Tally:
     def __init__(self, what_if: WhatIf, templates: Iterable[Template]) -> None:
         self._what_if = what_if
         self._weights = Counter(templates)
-        self._size = sum(len(what_if.cluster.replicas[template]) for template in self._weights)
         self._counts: dict[View, tuple[Ints, int]] = {}
 
     def on_nodes(self, view: View) -> Ints:
         log = self._what_if.log
         counts, seen = self._counts.get(view, (None, 0))
-        if counts is None or len(log) - seen > self._size:
+        if counts is None or len(log) - seen > CHANGES_PER_RECOUNT * len(self._weights):
             counts = self._count(view)
         else:
             for change in log[seen:]:
                 if weight := self._weights.get(change.pod.template):
-                    counts[change.node] += weight * change.step * change.shows_in(view)
+                    counts[change.node] += weight * change.steps[view]
         self._counts[view] = counts, len(log)
         return counts
 
     def _count(self, view: View) -> Ints:
-        counts = np.zeros(len(self._what_if.table), np.int64)
-        nodes: list[int] = []
-        steps: list[int] = []
+        nodes, steps = array("q"), array("q")
         for template, weight in self._weights.items():
-            for change in self._what_if.history(template):
-                if change.shows_in(view):
-                    nodes.append(change.node)
-                    steps.append(weight * change.step)
-        np.add.at(counts, nodes, steps)
+            seats = self._what_if.seats(template)
+            nodes += seats.nodes * weight
+            steps += seats.steps[view] * weight
+        counts = np.zeros(len(self._what_if.table), np.int64)
+        np.add.at(counts, np.frombuffer(nodes, np.int64), np.frombuffer(steps, np.int64))
         return counts
 
 
@@ -92,8 +112,8 @@ class Gauge:
         log = self._what_if.log
         values, seen = self._values.get(view) or (self._as_found(view), 0)
         for change in log[seen:]:
-            if change.shows_in(view):
-                values[change.node] += change.step * self._amount(change.pod)
+            if step := change.steps[view]:
+                values[change.node] += step * self._amount(change.pod)
         self._values[view] = values, len(log)
         return values
 
@@ -115,17 +135,20 @@ class WhatIf:
         self.log: list[Change] = []
         """Only grows, so that whoever follows it need only remember how far they have read."""
         self._standing: list[Change] = []
-        self._by_template: dict[Template, list[Change]] = defaultdict(list)
+        self._seats: dict[Template, Seats] = {}
+        self._seated: set[Pod] = set()
         self._by_node: dict[int, list[Change]] = defaultdict(list)
         self._tallies: OrderedDict[Hashable, Tally] = OrderedDict()
         self._gauges: dict[str, Gauge] = {}
 
     def evict(self, pod: Pod) -> None:
         if (node := self.table.position.get(pod.node_name)) is not None:
-            self._apply(Change(pod, node, -1, _views_holding(pod) & ~(1 << View.DURING)))
+            live, after, _ = _steps_of(pod)
+            self._apply(Change(pod, node, (-live, -after, 0)))
 
     def seat(self, like: Pod, node: int) -> None:
-        self._apply(Change(like, node, 1, _EVERY_VIEW))
+        self._apply(Change(like, node, _ARRIVAL))
+        self._seated.add(like)
 
     def mark(self) -> int:
         """A point to roll back to. It is also the number of changes that stand."""
@@ -134,34 +157,34 @@ class WhatIf:
     def roll_back(self, mark: int) -> None:
         while len(self._standing) > mark:
             change = self._standing.pop()
-            self._by_template[change.pod.template].pop()
+            self._seats[change.pod.template].pop()
+            self._seated.discard(change.pod)
             self._by_node[change.node].pop()
-            self.log.append(change._replace(step=-change.step))
+            live, after, during = change.steps
+            self.log.append(change._replace(steps=(-live, -after, -during)))
 
     def _apply(self, change: Change) -> None:
         self.log.append(change)
         self._standing.append(change)
-        self._by_template[change.pod.template].append(change)
+        self.seats(change.pod.template).add(change.node, change.steps)
         self._by_node[change.node].append(change)
 
-    def history(self, template: Template) -> list[Change]:
-        """Changes that lead from an empty cluster to where the template's pods are now."""
-        position = self.table.position
-        found = [
-            Change(pod, position[pod.node_name], 1, _views_holding(pod))
-            for pod in self.cluster.replicas[template]
-            if pod.node_name in position
-        ]
-        return found + self._by_template.get(template, [])
+    def seats(self, template: Template) -> Seats:
+        if (seats := self._seats.get(template)) is None:
+            seats = self._seats[template] = Seats()
+            for pod in self.cluster.replicas[template]:
+                if (node := self.table.position.get(pod.node_name)) is not None:
+                    seats.add(node, _steps_of(pod))
+        return seats
 
-    def changes_to(self, template: Template) -> list[Change]:
-        return self._by_template.get(template, [])
+    def has_seated(self, pod: Pod) -> bool:
+        return pod in self._seated
 
     def templates_on(self, node: int, view: View) -> Counter[Template]:
         pods = self.cluster.pods_on(self.table.nodes[node].name)
-        present = Counter(pod.template for pod in pods if _views_holding(pod) >> view & 1)
+        present = Counter(pod.template for pod in pods if _steps_of(pod)[view])
         for change in self._by_node.get(node, ()):
-            present[change.pod.template] += change.step * change.shows_in(view)
+            present[change.pod.template] += change.steps[view]
         return +present
 
     def tally(self, key: Hashable, templates: Callable[[], Iterable[Template]]) -> Tally:

@@ -26,7 +26,7 @@ class Skew:
         self._topology = table.topology(spread.topology_key)
         self._nodes = constraint.nodes(table)
         counts = cycle.what_if.selected(constraint.namespace, spread.selector).on_nodes(View.LIVE)
-        self._totals = self._topology.totals(counts * self._nodes)
+        self._totals = self._topology.totals(counts, self._nodes)
         self._sizes = self._totals[self._topology.present(self._nodes)]
         self.least, self.most = (int(self._sizes.min()), int(self._sizes.max())) if len(self._sizes) else (0, 0)
 
