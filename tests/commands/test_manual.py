@@ -16,9 +16,9 @@ import descheduler
 from descheduler.cli.main import descheduler_app
 from descheduler.policy.load import parse_policy
 from descheduler.policy.model import DEFAULT_PROTECTIONS, Protection
-from tests.builders import policy
+from tests.builders import policy, workload
 from tests.commands import field_tables
-from tests.commands.sample import BIN, FILES, ROOT
+from tests.commands.sample import BIN, CLUSTER, FILES, ROOT
 from tests.lab import tool
 
 DOCS = ROOT / "docs"
@@ -71,7 +71,7 @@ def test_the_commands_shown_work(demo, script):
 
 @pytest.mark.parametrize("script", list(filter(reads_a_live_cluster, blocks(PAGES, "sh"))))
 def test_the_commands_shown_work_on_a_live_cluster(demo, lab, monkeypatch, script):
-    lab.load(json.loads(Path("cluster.json").read_text())["items"])
+    lab.load([*CLUSTER, *workload("trainer", ["old"], namespace="ml")])
     monkeypatch.setenv("KUBECONFIG", str(lab.kubeconfig))
     run_script(script, Path(tool("kubectl")).parent)
 

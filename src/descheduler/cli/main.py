@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnusedCliTokensError
 
 from descheduler.cli import completion, policy_commands, previews
 from descheduler.cli.help_layout import print_section
@@ -133,7 +133,9 @@ def _usage_problem(app: App, error: CycloptsError) -> str:
 
     command = " ".join([app.name[0], *(error.command_chain or ())])
     problem = str(error)
-    if isinstance(error, UnusedCliTokensError) and error.unused_tokens:
+    if isinstance(error, MissingArgumentError) and error.argument and not error.keyword:
+        problem = f"{error.argument.name} is required."
+    elif isinstance(error, UnusedCliTokensError) and error.unused_tokens:
         word = error.unused_tokens[0]
         problem = f'unexpected "{word}".'
         if word.lower() in ("true", "false"):
