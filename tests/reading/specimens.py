@@ -23,6 +23,7 @@ from tests.builders import (
 )
 
 SECRET = "hunter2"
+NEGATIVE = {"resources": {"requests": {"cpu": "-1"}}}
 
 
 def token_volume(name):

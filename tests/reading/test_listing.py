@@ -1,5 +1,4 @@
 import io
-import json
 from collections import Counter
 from contextlib import nullcontext
 
@@ -7,12 +6,10 @@ import msgspec
 import pytest
 
 from descheduler.cluster.decode.pods import PodDecoder
-from descheduler.cluster.objects import Kind, Usage
-from descheduler.cluster.snapshot import load_cluster
+from descheduler.cluster.objects import Kind
 from descheduler.cluster.wire.common import Wire
 from descheduler.cluster.wire.kinds import RESOURCES
 from descheduler.errors import DeschedulerError
-from descheduler.kube.capture import write_snapshot
 from descheduler.kube.client import JSON, PROTOBUF, ApiError
 from descheduler.kube.listing import NOT_ASKED_FOR, read_cluster
 from descheduler.kube.protobuf.schema import fields_of
@@ -20,10 +17,7 @@ from descheduler.kube.resources import Listing, read_payload
 from tests.builders import READ_AND_EVICT, mounts, node, pod, workload
 from tests.reading.clients import Observed, client_of, needing
 from tests.reading.comparing import contents
-from tests.reading.specimens import SECRET, store_specimens, token_volume
-
-EVERYTHING = needing(*Kind, condition_times=True)
-NEGATIVE = {"resources": {"requests": {"cpu": "-1"}}}
+from tests.reading.specimens import NEGATIVE, store_specimens, token_volume
 
 
 @pytest.fixture
@@ -176,39 +170,3 @@ def test_a_throttled_list_is_tried_again_a_few_times(refusals, outcome):
     answers = [ApiError(429, retry_after=0)] * refusals
     with outcome:
         assert Kind.NODE not in read_cluster(Canned(*answers, b'{"kind": "List"}'), needing()).unread
-
-
-def snapshot(client, needs, path, **options):
-    with path.open("wb") as out:
-        return write_snapshot(client, needs, out, **options)
-
-
-@pytest.mark.parametrize("needs", [None, needing(condition_times=True)], ids=["everything", "for a policy"])
-def test_a_snapshot_loads_into_the_same_model_as_the_live_read(lab, client, needs, tmp_path):
-    lab.etcd.store([pod("odd", "n1", container=NEGATIVE)])
-    store_specimens(lab)
-    usage = Usage(nodes={"n1": {"cpu": 5}}, pods={("default", "busy"): {"memory": 7}}, queries={"load": {"n1": 0.25}})
-    warnings = snapshot(client, needs, tmp_path / "saved", usage=usage)
-    assert contents(load_cluster(tmp_path / "saved")) == contents(
-        read_cluster(client, needs or EVERYTHING, usage=usage)
-    )
-    assert warnings == ["Pod default/odd is not saved: cpu: the quantity '-1' is negative"]
-
-
-def test_a_snapshot_is_a_list_without_env_values_commands_or_other_annotations(lab, client, tmp_path):
-    store_specimens(lab)
-    assert SECRET in json.dumps(lab.pods())
-    snapshot(client, None, tmp_path / "saved")
-    text = (tmp_path / "saved").read_text()
-    assert SECRET not in text
-    assert json.loads(text)["kind"] == "List"
-    assert {item["kind"] for item in json.loads(text)["items"]} == set(Kind)
-
-
-def test_a_snapshot_records_the_kinds_that_it_may_not_read(lab, tmp_path):
-    lab.load([node("n1")])
-    with client_of(lab.grant(READ_AND_EVICT)) as limited:
-        warnings = snapshot(limited, None, tmp_path / "saved")
-    assert load_cluster(tmp_path / "saved").unread.keys() == set(Kind) - {Kind.NODE, Kind.POD}
-    assert len(warnings) == len(Kind) - 2
-    assert all("are not saved: forbidden" in warning for warning in warnings)

@@ -44,6 +44,19 @@ def test_a_sidecar_counts_beside_the_containers_and_the_init_containers_after_it
     assert read(main, initContainers=[setup, proxy]).spec.requests["cpu"] == 3000
 
 
+def test_pods_of_one_cluster_with_the_same_containers_in_other_roles_are_counted_apart():
+    one = container(cpu="1")
+    specs = [
+        {"containers": [one, one]},
+        {"containers": [one], "initContainers": [one]},
+        {"containers": [one], "initContainers": [sidecar("main", cpu="1")]},
+        {"containers": [one, one], "overhead": {"cpu": "1"}},
+        {"containers": [one, one], "resources": {"requests": {"cpu": "4"}}},
+    ]
+    cluster = cluster_of(pod(f"p{i}", spec=spec) for i, spec in enumerate(specs))
+    assert [each.spec.requests["cpu"] for each in cluster.pods] == [2000, 1000, 2000, 3000, 4000]
+
+
 def test_pod_level_requests_replace_the_sum_and_overhead_is_added():
     spec = read(container(cpu="1", memory="1Mi"), resources={"requests": {"cpu": "2"}}, overhead={"cpu": "50m"}).spec
     assert spec.requests == {"cpu": 2050, "memory": MIB, "pods": 1}

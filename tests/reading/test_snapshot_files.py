@@ -141,6 +141,7 @@ BAD = {
     "yaml joined without a separator": (YAML + YAML, "the key `apiVersion` is repeated; put a line of `---`"),
     "no kind": ('{"replicas": 3}', "object 1: it has no `kind`"),
     "not an object": ("[1]", "object 1: Expected `object`"),
+    "a misspelt kind": (with_pod(kind="pod"), "pod default/web: its kind must be spelt Pod"),
     "no name": ('{"kind": "Node"}', "object 1: it has no metadata.name"),
     "bad quantity": (
         with_pod(spec={"overhead": {"memory": "1GB"}}),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.decode.metadata import namespace_of
 from descheduler.cluster.decode.objects import Decoder
 from descheduler.cluster.objects import ClusterObject, Kind
 from descheduler.cluster.snapshot_record import Record
@@ -20,7 +21,10 @@ OnProgress = Callable[[int], None]
 """Told the number of objects read so far."""
 
 PROGRESS_STEP = 1000
-HOW_TO_SAVE = "save one with `descheduler snapshot`, or with `kubectl get nodes,pods,pdb,rs,sts,svc -A -o json`"
+KUBECTL_GET = "kubectl get nodes,pods,ns,pdb,pc,rs,sts,rc,svc,pvc,pv,csinodes -A -o json"
+HOW_TO_SAVE = f"save one with `descheduler snapshot`, or with `{KUBECTL_GET}`"
+
+_BY_LOWER_CASE = {kind.lower(): kind for kind in Kind}
 
 
 class Item(NamedTuple):
@@ -92,17 +96,14 @@ class _Gathering:
             self._keep(kind, read_manifest(item.manifest, RESOURCES[kind].form))
         elif identity.kind.endswith("List"):
             return list(_inner_entries(item, identity))
+        elif (meant := _BY_LOWER_CASE.get(identity.kind.lower())) and meant != identity.kind:
+            raise ValueError(f"its kind must be spelt {meant}")
         return None
 
     def _keep(self, kind: Kind, given: Object) -> None:
         metadata = given.metadata
-        key = (
-            kind,
-            self._decoder.pool.share(metadata.namespace),
-            metadata.name,
-            metadata.uid if kind is Kind.POD else "",
-        )
-        self._found[key] = self._decoder.decode(kind, given)
+        namespace, uid = namespace_of(self._decoder.pool, metadata), metadata.uid if kind is Kind.POD else ""
+        self._found[kind, namespace, metadata.name, uid] = self._decoder.decode(kind, given)
 
 
 def _read_if_of_kind(item: Item, kind: Kind) -> Object | None:

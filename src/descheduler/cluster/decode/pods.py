@@ -8,7 +8,7 @@ import msgspec
 
 from descheduler.cluster.decode import requests
 from descheduler.cluster.decode.metadata import namespace_of, owners_of, seconds
-from descheduler.cluster.decode.sharing import Pool
+from descheduler.cluster.decode.sharing import Pool, fingerprint
 from descheduler.cluster.decode.specs import pod_spec
 from descheduler.cluster.nodes import Resources
 from descheduler.cluster.pods import ANNOTATIONS_READ, Condition, ContainerState, Pod, PodStatus, Template
@@ -17,8 +17,6 @@ from descheduler.cluster.wire.common import Metadata
 
 RECENT = 8192
 """How many templates are remembered by their wire form. Older ones are still found, by their meaning."""
-
-_fingerprint = msgspec.msgpack.Encoder().encode
 
 
 class PodDecoder:
@@ -87,7 +85,7 @@ class PodDecoder:
 
     def _recent_template(self, metadata: Metadata, spec: wire.PodSpec) -> Template:
         unseated = msgspec.structs.replace(spec, node_name="")
-        key = _fingerprint(
+        key = fingerprint(
             (metadata.namespace, metadata.labels, _annotations_read(metadata), metadata.owner_references, unseated)
         )
         if key not in self._recent:

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
+import msgspec
+
 H = TypeVar("H", bound=Hashable)
+T = TypeVar("T")
 V = TypeVar("V", str, int)
+
+fingerprint = msgspec.msgpack.Encoder().encode
+"""Bytes that stand for wire forms, which cannot be hashed themselves."""
 
 
 class _FrozenDict(dict[str, V]):
@@ -35,6 +41,12 @@ class Pool:
             return known
         one = self._values.setdefault
         return self.share(_FrozenDict({one(key, key): one(value, value) for key, value in items.items()}))
+
+    def once(self, key: bytes, compute: Callable[[], T]) -> T:
+        """What `compute` gave the first time that this fingerprint was seen."""
+        if key not in self._values:
+            self._values[key] = compute()
+        return self._values[key]  # type: ignore[no-any-return]
 
     def clear(self) -> None:
         self._values.clear()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from descheduler.cluster.decode import requests
 from descheduler.cluster.decode.selectors import label_selector, node_term, node_terms, selector
-from descheduler.cluster.decode.sharing import Pool
+from descheduler.cluster.decode.sharing import Pool, fingerprint
 from descheduler.cluster.nodes import NodeRules, Toleration
 from descheduler.cluster.pods import HostPort, PodSpec, PodTerm, Spread
 from descheduler.cluster.selectors import NOTHING, Labels
@@ -14,12 +14,12 @@ from descheduler.cluster.wire import pods as wire
 def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> PodSpec:
     share = pool.share
     together, apart = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
-    all_containers = spec.containers + spec.init_containers
+    demand = _demand(pool, spec)
     decoded = PodSpec(
-        requests=pool.mapping(requests.requests(spec)),
-        scored_requests=share(requests.scored_requests(spec)),
-        container_resources=share(frozenset([name for each in all_containers for name in each.resources.requests])),
-        qos=requests.qos(spec),
+        requests=demand.requests,
+        scored_requests=demand.scored_requests,
+        container_resources=demand.container_resources,
+        qos=demand.qos,
         priority=spec.priority,
         may_preempt=spec.preemption_policy != "Never",
         scheduler_name=share(spec.scheduler_name or "default-scheduler"),
@@ -45,6 +45,22 @@ def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> 
         has_resource_claims=bool(spec.resource_claims),
     )
     return share(decoded)
+
+
+def _demand(pool: Pool, spec: wire.PodSpec) -> PodSpec:
+    """The fields that follow from resources. They are the costliest, and a cluster has few sizes of pod."""
+    containers = spec.containers + spec.init_containers
+
+    def compute() -> PodSpec:
+        return PodSpec(
+            requests=pool.mapping(requests.requests(spec)),
+            scored_requests=requests.scored_requests(spec),
+            container_resources=frozenset(name for each in containers for name in each.resources.requests),
+            qos=requests.qos(spec),
+        )
+
+    sizes = [(each.resources, each.restart_policy) for each in containers]
+    return pool.once(fingerprint((sizes, len(spec.containers), spec.resources, spec.overhead)), compute)
 
 
 def _node_rules(pool: Pool, spec: wire.PodSpec) -> NodeRules:
