@@ -75,8 +75,10 @@ class Forecaster:
                 yield np.array([outlook.seat]), np.ones(1)
             return
         yield outlook.ranking.chances(margin)
-        if outlook.view is View.DURING and (later := self._profile.rank(outlook.pod.template, View.AFTER)).has_seat:
-            yield later.chances(margin)
+        if outlook.view is View.DURING and self._profile.minds_leavers(outlook.pod.template):
+            later = self._profile.rank(outlook.pod.template, View.AFTER)
+            if later.has_seat:
+                yield later.chances(margin)
 
     def verdicts(self, outlook: Outlook) -> tuple[NodeVerdict, ...]:
         """Every node, the best first."""

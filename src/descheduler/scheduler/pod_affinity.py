@@ -35,6 +35,9 @@ class _CarriedTerms:
             for namespace in (dict.fromkeys(term.namespaces) if term.namespace_selector is None else (None,))
         )
 
+    def terms(self, template: Template) -> list[PodTerm]:
+        return [term for _, term in self._index.selecting(template)]
+
     def selecting(self, template: Template, view: View) -> Iterator[tuple[int, Ints]]:
         """For each term that selects the template: its weight, and how many pods carry it in each node's domain."""
         what_if = self._what_if
@@ -62,6 +65,13 @@ class PodAffinityRules:
             yield "pod anti-affinity", matching_nearby(self._what_if, term, view) == 0
         for _, carriers in self._repelling.selecting(template, view):
             yield "the anti-affinity of a pod there", carriers == 0
+
+    def reaches_beyond_a_node(self, template: Template) -> bool:
+        """Whether a pod on one node can matter to such a pod's chances on another."""
+        spec = template.spec
+        own = (*spec.anti_affinity, *(term for _, term in spec.pod_preferences))
+        terms = (*own, *self._repelling.terms(template), *self._weighing.terms(template))
+        return bool(spec.affinity) or not all(self._what_if.table.topology(t.topology_key).one_node_each for t in terms)
 
     def _beside_companions(self, template: Template, view: View) -> Mask:
         terms, table, index = template.spec.affinity, self._what_if.table, self._what_if.cluster.templates

@@ -100,6 +100,14 @@ class Profile:
             totals += score if WEIGHTS[name] == 1 else WEIGHTS[name] * score
         return Ranking(filters, feasible, scores, totals, self._sample_size)
 
+    def minds_leavers(self, template: Template) -> bool:
+        """Whether its ranking could change once the pods evicted in this cycle are gone."""
+        pods = self._what_if.requested("pods")
+        leaving = pods.on_nodes(View.DURING) != pods.on_nodes(View.AFTER)
+        if template.spec.claims or (leaving & self.open_to(template.spec)).any():
+            return True
+        return self._pod_affinity.reaches_beyond_a_node(template)
+
     def open_to(self, spec: PodSpec) -> Mask:
         """The nodes that would take the pod if they were empty."""
         return self._passing(list(self._node_filters(spec)))

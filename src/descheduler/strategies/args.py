@@ -28,9 +28,7 @@ class Wants:
 class Args(BaseModel):
     """Fields are spelt in camelCase in a policy, and an unknown one is an error."""
 
-    model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
