@@ -78,6 +78,8 @@ class PodSpec(Struct, frozen=True, kw_only=True, gc=False):
     """What the scheduler reserves: containers, sidecars, init containers and overhead. Always holds `pods: 1`."""
     scored_requests: tuple[int, int]
     """cpu and memory as the Resources score sees them, with a default for each container that names none."""
+    scored_on_arrival: tuple[int, int]
+    """The same for the pod that is being placed, whose pod-level requests that score overlooks."""
     container_resources: frozenset[str] = frozenset()
     """The resources that a container or an init container names in its requests."""
     qos: str = "BestEffort"

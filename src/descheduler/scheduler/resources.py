@@ -32,7 +32,7 @@ class Room:
 
 
 def _size(spec: PodSpec) -> Size:
-    return tuple(sorted(item for item in spec.requests.items() if item[1] > 0)), spec.scored_requests
+    return tuple(sorted(item for item in spec.requests.items() if item[1] > 0)), spec.scored_on_arrival
 
 
 class ResourceRules:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from descheduler.cluster.decode import requests
 from descheduler.cluster.decode.selectors import label_selector, node_term, node_terms, selector
 from descheduler.cluster.decode.sharing import Pool, fingerprint
@@ -18,6 +20,7 @@ def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> 
     decoded = PodSpec(
         requests=demand.requests,
         scored_requests=demand.scored_requests,
+        scored_on_arrival=demand.scored_on_arrival,
         container_resources=demand.container_resources,
         qos=demand.qos,
         priority=spec.priority,
@@ -55,6 +58,7 @@ def _demand(pool: Pool, spec: wire.PodSpec) -> PodSpec:
         return PodSpec(
             requests=pool.mapping(requests.requests(spec)),
             scored_requests=requests.scored_requests(spec),
+            scored_on_arrival=requests.scored_requests(replace(spec, resources=wire.Requirements())),
             container_resources=frozenset(name for each in containers for name in each.resources.requests),
             qos=requests.qos(spec),
         )
