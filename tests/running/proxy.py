@@ -29,8 +29,9 @@ class Request:
         return self.path.split("/")[-2] if self.path.endswith("/eviction") else None
 
 
-def refusal(code, message, retry_after=None):
+def refusal(code, message, retry_after=None, causes=()):
     status = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": message, "code": code}
+    status["details"] = {"causes": [{"reason": cause} for cause in causes]}
     return code, {"Retry-After": str(retry_after)} if retry_after else {}, json.dumps(status).encode()
 
 

@@ -115,8 +115,8 @@ def test_evictions_keep_to_the_rate_limit(lab, proxy, start):
 
 HURRIED = """
 from descheduler.cli.main import main
-from descheduler.controller import cycle, views
-cycle.PLAN_LIFETIME = views.LIST_STAYS_FRESH = 0.5
+from descheduler.controller import execution, views
+execution.PLAN_LIFETIME = views.LIST_STAYS_FRESH = 0.5
 main()
 """
 

@@ -12,21 +12,20 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.controller import logs
 from descheduler.controller.background import BackgroundEvictions
 from descheduler.controller.evictor import Evictor
+from descheduler.controller.execution import Execution
 from descheduler.controller.metrics import Metrics
 from descheduler.controller.pace import Pace
-from descheduler.controller.progress import Progress, Setbacks
+from descheduler.controller.progress import Progress
 from descheduler.controller.recorder import Recorder
 from descheduler.controller.shutdown import Stopped
 from descheduler.controller.tracing import Span
 from descheduler.controller.views import View
 from descheduler.errors import DeschedulerError
-from descheduler.kube.evictions import Answer, Verdict
 from descheduler.planning import planner
-from descheduler.planning.results import Eviction, Plan
+from descheduler.planning.results import Plan
 from descheduler.policy.model import Policy
 
 MAX_PLANS = 10
-PLAN_LIFETIME = 60.0
 
 _EVICTION_RULE = '{apiGroups: [""], resources: ["pods/eviction"], verbs: ["create"]}'
 
@@ -39,6 +38,7 @@ class Cycles:
     recorder: Recorder
     metrics: Metrics
     span: Span
+    most_in_flight: int
     background: BackgroundEvictions | None
     show_dry_run: Callable[[Plan], None] | None
     """Given in a dry run, in which nothing is evicted."""
@@ -103,53 +103,19 @@ class Cycles:
             yield
         self.metrics.strategy_duration.observe(time.monotonic() - started, profile, strategy)
 
+    def _carry_out(self, plan: Plan, cluster: Cluster, policy: Policy, progress: Progress) -> bool:
+        execution = Execution(
+            cluster=cluster,
+            policy=policy,
+            progress=progress,
+            evictor=self.evictor,
+            recorder=self.recorder,
+            background=self.background,
+            most_in_flight=self.most_in_flight,
+        )
+        return execution.carry_out(plan)
+
     def _rehearse(self, plan: Plan, progress: Progress) -> None:
         for eviction in plan.evictions:
             progress.evicted.append(eviction)
             self.recorder.evicted(eviction)
-
-    def _carry_out(self, plan: Plan, cluster: Cluster, policy: Policy, progress: Progress) -> bool:
-        """Whether all went as planned, so that a new Plan would add nothing."""
-        expires = time.monotonic() + PLAN_LIFETIME
-        setbacks = Setbacks(policy)
-        progress.untried = len(plan.evictions)
-        for eviction in plan.evictions:
-            if time.monotonic() > expires:
-                return False
-            if cause := progress.foregone_refusal(eviction, cluster):
-                progress.refused[eviction.pod.uid] = cause
-            if cause := cause or setbacks.undermine(eviction):
-                self.recorder.skipped(eviction, cause)
-                setbacks.add(eviction)
-                continue
-            about = {"podName": eviction.name, "podNamespace": eviction.namespace, "reason": eviction.reason}
-            with self.span("EvictPod", {**about, "operation": "evict"}):
-                answer = self.evictor.evict(eviction, policy.grace_period_seconds)
-            progress.untried -= 1
-            if not self._record(eviction, answer, policy, progress):
-                progress.note_refusal(eviction, answer, cluster)
-                setbacks.add(eviction)
-        return not setbacks
-
-    def _record(self, eviction: Eviction, answer: Answer, policy: Policy, progress: Progress) -> bool:
-        """Whether the pod goes."""
-        if answer.verdict is Verdict.EVICTED:
-            progress.evicted.append(eviction)
-            self.recorder.evicted(eviction)
-            return True
-        if answer.verdict is Verdict.IN_BACKGROUND and self.background and self.background.applies_to(eviction.pod):
-            progress.requested_in_background += 1
-            progress.refused[eviction.pod.uid] = "it is being evicted in the background"
-            self.background.assume(eviction)
-            self.recorder.in_background(eviction)
-            return True
-        if answer.verdict is Verdict.GONE:
-            self.recorder.skipped(eviction, answer.message)
-            return False
-        progress.failed += 1
-        self.recorder.failed(eviction, answer.message, policy)
-        if answer.verdict is Verdict.THROTTLED:
-            raise DeschedulerError(f"the API server keeps throttling evictions: {answer.message}")
-        if answer.verdict is Verdict.UNKNOWN:
-            raise DeschedulerError(f"the API server fails, and may or may not have evicted {eviction.pod}")
-        return False

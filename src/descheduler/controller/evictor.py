@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import contextvars
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 
 from descheduler.controller import logs
 from descheduler.controller.landings import Landings
 from descheduler.controller.pace import Pace
-from descheduler.controller.shutdown import Stopped
+from descheduler.controller.tracing import Span
 from descheduler.controller.views import View
 from descheduler.errors import DeschedulerError
 from descheduler.kube.client import Client
@@ -16,7 +19,14 @@ from descheduler.planning.results import Eviction
 
 _RETRY_DELAYS = (0.25, 0.5, 1.0, 2.0)
 _LONGEST_WAIT = 30.0
-_GRACE_ON_SIGNAL = 0.7
+
+
+@dataclass
+class Request:
+    eviction: Eviction
+    grace_period_seconds: int | None
+    answer: Future[Answer] = field(default_factory=Future)
+    """To the latest attempt."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +34,28 @@ class Evictor:
     client: Client
     view: View
     pace: Pace
+    span: Span
     landings: Landings | None
 
-    def evict(self, eviction: Eviction, grace_period_seconds: int | None) -> Answer:
-        """The answer is THROTTLED or UNKNOWN only once the retries are used up."""
-        answer = self._attempt(eviction, grace_period_seconds)
+    def send(self, request: Request) -> None:
+        """Returns once the request is on its way. Raises if this process may no longer evict."""
+        # Whatever can take time comes before the checks, so that they still hold when the request leaves.
+        with self.pace.shutdown.interruptible():
+            self.client.wait_for_turn()
+            changed = self.view.has_changed(request.eviction.pod)
+        self.pace.checkpoint()
+        if problem := self.view.why_not_current():
+            raise DeschedulerError(f"the view of the cluster is not current: {problem}")
+        request.answer = Future()
+        if changed:
+            request.answer.set_result(Answer(Verdict.GONE, "it was deleted, replaced or moved after the plan was made"))
+        else:
+            in_this_trace = contextvars.copy_context().run
+            threading.Thread(target=in_this_trace, args=(self._ask, request), name="eviction", daemon=True).start()
+
+    def final_answer(self, request: Request) -> Answer:
+        """It is THROTTLED or UNKNOWN only once the retries are used up."""
+        answer = self._await(request)
         may_have_worked = False
         waited = 0.0
         for delay in _RETRY_DELAYS:
@@ -37,33 +64,28 @@ class Evictor:
             if answer.verdict not in (Verdict.THROTTLED, Verdict.UNKNOWN) or waited > _LONGEST_WAIT:
                 break
             may_have_worked |= answer.verdict is Verdict.UNKNOWN
-            logs.info("Retrying eviction", v=1, pod=eviction.pod, err=answer.message, delaySeconds=delay)
+            logs.info("Retrying eviction", v=1, pod=request.eviction.pod, err=answer.message, delaySeconds=delay)
             self.pace.sleep(delay)
-            answer = self._attempt(eviction, grace_period_seconds)
+            self.send(request)
+            answer = self._await(request)
         # If only the answer was lost, the eviction must still count against the limits.
         return Answer(Verdict.EVICTED) if may_have_worked and answer.verdict is Verdict.GONE else answer
 
-    def _attempt(self, eviction: Eviction, grace_period_seconds: int | None) -> Answer:
-        # Whatever can take time comes before the checks, so that they still hold when the request leaves.
+    def _await(self, request: Request) -> Answer:
         with self.pace.shutdown.interruptible():
-            self.client.wait_for_turn()
-            changed = self.view.has_changed(eviction.pod)
-        self.pace.checkpoint()
-        if problem := self.view.why_not_current():
-            raise DeschedulerError(f"the view of the cluster is not current: {problem}")
-        if changed:
-            return Answer(Verdict.GONE, "it was deleted, replaced or moved after the plan was made")
-        if self.landings:
-            self.landings.expect(eviction)
-        answer = self._request(eviction, grace_period_seconds)
-        if self.landings and answer.verdict is not Verdict.EVICTED:
-            self.landings.withdraw(eviction)
-        return answer
+            return request.answer.result()
 
-    def _request(self, eviction: Eviction, grace_period_seconds: int | None) -> Answer:
+    def _ask(self, request: Request) -> None:
+        eviction = request.eviction
+        about = {"podName": eviction.name, "podNamespace": eviction.namespace, "reason": eviction.reason}
         try:
-            with self.pace.shutdown.interruptible(_GRACE_ON_SIGNAL):
-                return request_eviction(self.client, eviction, grace_period_seconds)
-        except Stopped:
-            logs.warning("Stopping without an answer; the pod may have been evicted", pod=eviction.pod)
-            raise
+            if self.landings:
+                self.landings.expect(eviction)
+            with self.span("EvictPod", {**about, "operation": "evict"}):
+                answer = request_eviction(self.client, eviction, request.grace_period_seconds)
+            if self.landings and answer.verdict is not Verdict.EVICTED:
+                self.landings.withdraw(eviction)
+        except Exception as error:
+            request.answer.set_exception(error)
+        else:
+            request.answer.set_result(answer)

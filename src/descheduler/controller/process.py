@@ -11,6 +11,7 @@ from descheduler.controller.background import BackgroundEvictions
 from descheduler.controller.cycle import Cycles
 from descheduler.controller.election import Election
 from descheduler.controller.evictor import Evictor
+from descheduler.controller.execution import most_in_flight
 from descheduler.controller.health import Health
 from descheduler.controller.landings import Landings
 from descheduler.controller.loop import Loop
@@ -62,11 +63,12 @@ def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], N
         metrics.view_is_current = lambda: view.why_not_current() is None
         cycles = Cycles(
             view=view,
-            evictor=Evictor(client, view, pace, landings if watched else None),
+            evictor=Evictor(client, view, pace, span, landings if watched else None),
             pace=pace,
             recorder=Recorder(metrics, events),
             metrics=metrics,
             span=span,
+            most_in_flight=most_in_flight(settings.qps),
             background=BackgroundEvictions(metrics) if settings.evictions_in_background else None,
             show_dry_run=show_dry_run if settings.dry_run else None,
         )
@@ -80,7 +82,7 @@ def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], N
 
 def _start_events(client: Client, shutdown: Shutdown, closing: ExitStack) -> EventWriter:
     events = EventWriter(client, logs.warning)
-    closing.callback(lambda: events.close(lambda: shutdown.patience(_EVENTS_PATIENCE, after_signal=1.3)))
+    closing.callback(lambda: events.close(lambda: shutdown.patience(_EVENTS_PATIENCE, after_signal=1.2)))
     return events
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import signal
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ class Shutdown:
 
     def __init__(self) -> None:
         self._requested_at: float | None = None
-        self._grace: float | None = None
+        self._interruptible = False
 
     @property
     def requested(self) -> bool:
@@ -27,14 +26,10 @@ class Shutdown:
 
     @contextmanager
     def on_signals(self) -> Iterator[None]:
-        handlers = {signal.SIGTERM: self._request, signal.SIGINT: self._request}
-        if sys.platform != "win32":
-            handlers[signal.SIGALRM] = self._end_grace
-        previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+        previous = {number: signal.signal(number, self._request) for number in (signal.SIGTERM, signal.SIGINT)}
         try:
             yield
         finally:
-            _set_alarm(0)
             for number, handler in previous.items():
                 # After one signal the process is on its way out, and a second must not change its exit code.
                 signal.signal(number, signal.SIG_IGN if self.requested else handler)
@@ -44,14 +39,13 @@ class Shutdown:
             raise Stopped
 
     @contextmanager
-    def interruptible(self, grace: float = 0.0) -> Iterator[None]:
-        """After a signal, the block has `grace` seconds to finish."""
-        self._grace = grace
+    def interruptible(self) -> Iterator[None]:
+        self._interruptible = True
         try:
             self.check()
             yield
         finally:
-            self._grace = None
+            self._interruptible = False
 
     def patience(self, usual: float, *, after_signal: float) -> float:
         """How long a closing step may take, if it must be over `after_signal` seconds after a signal."""
@@ -63,16 +57,5 @@ class Shutdown:
         if self.requested:
             return
         self._requested_at = time.monotonic()
-        if self._grace == 0:
+        if self._interruptible:
             raise Stopped
-        if self._grace:
-            _set_alarm(self._grace)
-
-    def _end_grace(self, _number: int, _frame: FrameType | None) -> None:
-        if self._grace is not None:
-            self.check()
-
-
-def _set_alarm(seconds: float) -> None:
-    if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_REAL, seconds)

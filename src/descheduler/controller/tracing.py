@@ -46,7 +46,7 @@ def tracing(settings: TracingSettings | None, shutdown: Shutdown) -> Iterator[Sp
         # The library's own shutdown takes no deadline, and a collector that is down must not hold up the exit.
         flush = threading.Thread(target=provider.shutdown, name="tracing", daemon=True)
         flush.start()
-        flush.join(shutdown.patience(_EXPORT_TIMEOUT + 1, after_signal=1.5))
+        flush.join(shutdown.patience(_EXPORT_TIMEOUT + 1, after_signal=1.3))
 
 
 def _provider(settings: TracingSettings) -> TracerProvider:
