@@ -1,6 +1,7 @@
 """The fixtures that all tests share."""
 
 import os
+import signal
 import threading
 
 import pytest
@@ -22,7 +23,11 @@ class ControlPlanes:
             except Exception:
                 self.discard()
         self._lab = Lab()
-        return self._lab.start()
+        try:
+            return self._lab.start()
+        except BaseException:
+            self.discard()
+            raise
 
     def discard(self):
         if self._lab:
@@ -32,6 +37,8 @@ class ControlPlanes:
 
 @pytest.fixture(scope="session")
 def control_planes():
+    # Without this, a run that is ended by SIGTERM would leave its API server behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     planes = ControlPlanes()
     yield planes
     planes.discard()

@@ -26,10 +26,10 @@ def compare(settings: tuple[Setting, ...], seed: int) -> list[Placement]:
     found = []
     with Lab() as lab:
         lab.start()
-        for index, setting in enumerate(settings):
+        for setting in settings:
             print(f"{setting.placements} placements on {setting.nodes} nodes, {setting.scoring}", file=sys.stderr)
             lab.reset()
-            for placement in placements(lab, setting, 100 * seed + index):
+            for placement in placements(lab, setting, 100 * seed + PARTS["all"].index(setting)):
                 found.append(placement)
                 if not tally.is_right(placement):
                     print("missed", tally.describe_miss(placement), file=sys.stderr)

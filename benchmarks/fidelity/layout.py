@@ -189,7 +189,7 @@ def single_pod_volume(draft: Draft) -> None:
 def service(draft: Draft) -> None:
     """It leaves out the stray replicas, and so changes what the default constraints count."""
     draft.replicas += 3
-    draft.extras.append(b.service(draft.name, draft.namespace, {"track": "stable"}))
+    draft.extras.append(b.service(draft.name, draft.namespace, {"app": draft.name, "track": "stable"}))
 
 
 Trait = Callable[[Draft], None]

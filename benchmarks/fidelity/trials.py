@@ -149,7 +149,8 @@ def placements(lab: Lab, setting: Setting, seed: int) -> Iterator[Placement]:
     objects = layout(rng, setting.nodes, setting.workloads, setting.most_replicas)
     apps = sorted({obj["metadata"]["labels"]["app"] for obj in objects if obj["kind"] == "Pod"})
     rng.shuffle(apps)
-    policy = policy_of(builders.policy(RemoveDuplicates={}, scheduler={"scoringStrategy": setting.scoring}))
+    # Nothing here has failed, so the strategy nominates no pod and costs no time.
+    policy = policy_of(builders.policy(RemoveFailedPods={}, scheduler={"scoringStrategy": setting.scoring}))
     stage = _Stage(lab, objects, setting.scoring)
     with connect(str(lab.kubeconfig), None, search=False, qps=-1) as client:
         for turn in range(setting.placements):

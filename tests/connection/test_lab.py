@@ -1,5 +1,11 @@
 """The lab itself, as every end-to-end test rests on it."""
 
+import os
+import subprocess
+import sys
+
+import pytest
+
 from descheduler.kube.credentials import connect
 from tests.builders import READ_AND_EVICT, budget, node, priority_class, service, workload, zonal_volume
 from tests.lab import wait_until
@@ -32,3 +38,17 @@ def test_each_user_may_do_only_what_was_granted(lab):
     for rules, status in ((READ_AND_EVICT, 200), (READ_AND_EVICT[1:], 403)):
         with connect(str(lab.grant(rules)), None, search=False) as client:
             assert client.request("GET", "/api/v1/pods").status == status
+
+
+@pytest.mark.parametrize(("ci", "outcome"), [("", "1 skipped"), ("true", "1 error")])
+def test_without_its_programs_a_test_is_skipped_but_in_ci_it_fails(pytestconfig, tmp_path, ci, outcome):
+    (tmp_path / "file").touch()
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", __file__, "-m", "lab", "-k", "granted"],
+        env={**os.environ, "CI": ci, "LAB_TOOLS": str(tmp_path / "file" / "tools")},
+        cwd=pytestconfig.rootpath,
+        capture_output=True,
+        text=True,
+    )
+    assert outcome in run.stdout
+    assert "cannot install kubernetes-server=1.34" in run.stdout

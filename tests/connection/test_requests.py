@@ -129,6 +129,22 @@ def test_a_body_that_is_cut_short_never_passes_for_whole():
             list(iter(stream.read, b""))
 
 
+@pytest.mark.parametrize("whole", [True, False])
+def test_fill_joins_chunks_and_knows_the_last_from_a_break(whole):
+    def respond(request):
+        request.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + b"2\r\nab\r\n" * 4)
+        request.wfile.write(b"0\r\n\r\n" if whole else b"")
+        request.hang_up()
+
+    with served_by(respond) as (_, client), client.stream("/") as stream:
+        assert stream.fill(5) == b"ababa"
+        if whole:
+            assert [stream.fill(5), stream.fill(5)] == [b"bab", b""]
+        else:
+            with pytest.raises(Unreachable, match="cut short"):
+                stream.fill(5)
+
+
 def test_a_silent_server_is_given_up():
     def respond(request):
         if request.path == "/watch":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ssl
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -286,8 +286,15 @@ class Stream:
 
     def read(self, most: int = 1 << 16) -> bytes:
         """Up to `most` bytes, as soon as there are any, and none at the end. A body cut short is Unreachable."""
+        return self._reading(self._response.read1, most)
+
+    def fill(self, size: int) -> bytes:
+        """`size` bytes, and fewer only at the end. A list comes in small chunks, which `read` would give one by one."""
+        return self._reading(self._response.read, size)
+
+    def _reading(self, read: Callable[[int], bytes], size: int) -> bytes:
         with self._exchange.translating():
-            data = self._response.read1(most)
+            data = read(size)
         self._exchange.complete = not data
         return data
 
