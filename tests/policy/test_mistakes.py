@@ -125,7 +125,6 @@ def test_a_wrong_argument_is_refused(args, says):
         (PLAIN.replace("[RemoveDuplicates]", "[DefaultEvictor]"), "is not a strategy"),
         (PLAIN.replace("balance", "filter"), "is not a filter"),
         (PLAIN.replace("v1alpha2", "v1"), "write apiVersion: descheduler/v1alpha2"),
-        (PLAIN.replace("kind: DeschedulerPolicy", ""), "kind: is required"),
         ("kind: DeschedulerPolicy\nstrategies: {}", "write apiVersion: descheduler/v1alpha1"),
     ],
 )

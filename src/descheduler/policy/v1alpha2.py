@@ -136,7 +136,7 @@ class PolicySpec(Args):
 
     api_version: Literal["descheduler/v1alpha2"]
     """Always `descheduler/v1alpha2`."""
-    kind: Literal["DeschedulerPolicy"]
+    kind: Literal["DeschedulerPolicy"] = "DeschedulerPolicy"
     """Always `DeschedulerPolicy`."""
     profiles: tuple[ProfileSpec, ...] = ()
     """Sets of strategies, each with its own DefaultEvictor."""

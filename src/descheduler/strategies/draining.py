@@ -4,18 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from typing import Annotated
 
 import numpy as np
+from pydantic import AfterValidator, StrictInt
 
 from descheduler.cluster.node_table import Floats, Mask
 from descheduler.cluster.nodes import Toleration, untolerated
 from descheduler.cluster.pods import Pod, Template
-from descheduler.strategies.args import Args, Count
+from descheduler.strategies.args import Args
 from descheduler.strategies.load import Load, Thresholds
 from descheduler.strategies.order import importance
 
 
+def _is_empty(names: tuple[str, ...]) -> tuple[str, ...]:
+    if names:
+        raise ValueError("is not supported here; list the other namespaces under exclude")
+    return names
+
+
 class ExcludedNamespaces(Args):
+    include: Annotated[tuple[str, ...], AfterValidator(_is_empty)] = ()
+    """Must be empty."""
     exclude: tuple[str, ...] = ()
     """Namespaces whose pods count towards a node's use, but stay."""
 
@@ -23,7 +33,7 @@ class ExcludedNamespaces(Args):
 class UtilizationArgs(Args):
     thresholds: Thresholds
     """Percentages by resource. A node at or below all of them is underused."""
-    number_of_nodes: Count = 0
+    number_of_nodes: StrictInt = 0
     """Act only when more nodes than this are underused."""
     evictable_namespaces: ExcludedNamespaces | None = None
     """Namespaces to leave alone."""
