@@ -141,7 +141,7 @@ class Canned:
     def __exit__(self, *_):
         pass
 
-    def read(self, most):
+    def fill(self, most):
         return self._body.read(min(most, 7))
 
 

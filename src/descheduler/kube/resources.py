@@ -75,7 +75,7 @@ class Listing:
 
     def __iter__(self) -> Iterator[Payload]:
         with self.stream, _understood(f"the list of {RESOURCES[self._kind].plural}"):
-            incoming = Incoming(self.stream.read)
+            incoming = Incoming(self.stream.fill)
             if incoming.peek(len(framing.MAGIC)) == framing.MAGIC:
                 for number, data in framing.list_fields(incoming):
                     if number == framing.LIST_ITEM:
