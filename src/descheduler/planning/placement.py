@@ -33,7 +33,7 @@ class Yardstick:
         measure = self.step.strategy.measure
         return measure(self.step.args, self.cycle) if measure else None
 
-    def change(self, move: Move) -> Floats | Ints | None:
+    def change(self, move: Move) -> Floats | None:
         return self._measure(move) if self._measure and self.step.args.covers(move.pod.template) else None
 
     def mends_hard_rule(self, pod: Pod) -> bool:
@@ -75,7 +75,7 @@ class Improvement:
         self._gained |= gains
         return None
 
-    def _own_faults(self, move: Move, change: Floats | Ints | None, last: bool) -> list[tuple[Mask, str]]:
+    def _own_faults(self, move: Move, change: Floats | None, last: bool) -> list[tuple[Mask, str]]:
         if self._own.step.strategy.measure is None:
             return []
         if change is None:

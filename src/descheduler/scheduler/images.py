@@ -40,4 +40,5 @@ class ImageRules:
             holders: Ints = self._holders(image)
             present[holders] += int(self._sizes[image] * (len(holders) / self._node_count))
         least, most = TOO_SMALL_TO_MATTER, FULL_SCORE_PER_CONTAINER * len(images)
-        return np.floor(100 * (present.clip(least, most) - least) / (most - least))
+        score: Floats = np.floor(100 * (present.clip(least, most) - least) / (most - least))
+        return score

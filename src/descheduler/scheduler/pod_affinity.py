@@ -84,8 +84,7 @@ class PodAffinityRules:
         nearby = np.array([topology.shared(companions.on_nodes(view)) > 0 for topology in topologies])
         if not nearby.any() and is_companion(template):
             nearby = np.array([topology.labelled for topology in topologies])  # the first of its group
-        everywhere: Mask = nearby.all(axis=0)
-        return everywhere
+        return np.asarray(nearby.all(axis=0))
 
     def score(self, template: Template, feasible: Ints, view: View) -> Floats | None:
         pulls = [weight * matching_nearby(self._what_if, term, view) for weight, term in template.spec.pod_preferences]

@@ -81,7 +81,7 @@ class VolumeRules:
         # Pods that share a volume were counted apart, which matters only on a node that seems full.
         sharing = self._what_if.tally(Kind.VOLUME, self._sharing).on_nodes(view)
         predecessors = self._what_if.tally(template, lambda: [template]).on_nodes(view)
-        for node in np.flatnonzero(~room & (sharing + predecessors > 0)):
+        for node in np.flatnonzero(~room & (sharing + predecessors > 0)).tolist():
             others = self._what_if.templates_on(node, view)
             attached = {name for other in others for name in self._attachments(other, driver)}
             room[node] = needed <= attached or len(needed | attached) <= limits[node]

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.node_table import Floats, Ints, Mask
@@ -88,8 +91,19 @@ class Move:
     source: int
     targets: Ints
 
+    @property
+    def nodes(self) -> Ints:
+        """The targets, and then the source."""
+        return np.append(self.targets, self.source)
 
-Measure = Callable[[Move], Floats | Ints | None]
+
+def against_source(costs: NDArray[Any]) -> Floats:
+    """From what the pod would cost on each of a Move's `nodes`, to the change for each target."""
+    change: Floats = costs[:-1] - np.float64(costs[-1])
+    return change
+
+
+Measure = Callable[[Move], Floats | None]
 """For each target, by how much the move changes the disorder; None if it does not. Asked of covered pods only."""
 
 

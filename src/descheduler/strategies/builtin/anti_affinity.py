@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from descheduler.cluster.node_table import Ints
+from descheduler.cluster.node_table import Floats
 from descheduler.cluster.pods import Pod, PodTerm
 from descheduler.scheduler.pod_affinity import matching_nearby
 from descheduler.scheduler.what_if import View
 from descheduler.strategies.args import ScopedArgs
 from descheduler.strategies.order import importance
-from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
+from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy, against_source
 
 Domain = tuple[str, str]
 
@@ -74,12 +74,11 @@ def _reason(rival: Pod, term: PodTerm) -> str:
 
 
 def measure(args: AntiAffinityArgs, cycle: Cycle) -> Measure:
-    def change(move: Move) -> Ints | None:
+    def change(move: Move) -> Floats | None:
         if not (terms := move.pod.spec.anti_affinity):
             return None
-        nodes = np.append(move.targets, move.source)
-        breaks = np.any([matching_nearby(cycle.what_if, term, View.LIVE)[nodes] for term in terms], axis=0)
-        return np.subtract(breaks[:-1], breaks[-1], dtype=np.int64)
+        rivals = np.sum([matching_nearby(cycle.what_if, term, View.LIVE)[move.nodes] for term in terms], axis=0)
+        return against_source(rivals > 0)
 
     return change
 

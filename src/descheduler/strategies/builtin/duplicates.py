@@ -9,11 +9,11 @@ from functools import cache
 
 import numpy as np
 
-from descheduler.cluster.node_table import Ints, Mask
+from descheduler.cluster.node_table import Floats, Ints, Mask
 from descheduler.cluster.pods import Pod, Template
 from descheduler.scheduler.what_if import View
 from descheduler.strategies.args import NamespacedArgs
-from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
+from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy, against_source
 
 Family = tuple[str, tuple[tuple[str, str], ...], tuple[str, ...]]
 """Replicas have the same namespace, owners and images."""
@@ -104,10 +104,10 @@ def _take_from_the_fullest(cycle: Cycle, family: Family, templates: list[Templat
 def measure(args: DuplicatesArgs, cycle: Cycle) -> Measure:
     families = cache(lambda: _families(cycle))
 
-    def change(move: Move) -> Ints:
+    def change(move: Move) -> Floats:
         family = _family(move.pod.template)
         replicas = _replicas(cycle, family, families()[family])
-        return 2 * np.subtract(replicas[move.targets], replicas[move.source])
+        return against_source(2 * replicas[move.nodes])
 
     return change
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 from functools import cache
 from typing import Literal
 
-import numpy as np
-
-from descheduler.cluster.node_table import Ints, Mask
+from descheduler.cluster.node_table import Floats, Mask
 from descheduler.cluster.pods import Pod, Template
 from descheduler.scheduler.what_if import Tally, View
 from descheduler.strategies.draining import Drain, UtilizationArgs, least_used_first
 from descheduler.strategies.load import Load, column
-from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
+from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy, against_source
 
 
 class HighUtilizationArgs(UtilizationArgs):
@@ -75,11 +73,10 @@ def _empty_whole_nodes(args: HighUtilizationArgs, load: Load, reasons: dict[int,
 def measure(args: HighUtilizationArgs, cycle: Cycle) -> Measure:
     movable = cache(lambda: Tally(cycle.what_if, (t for t in cycle.cluster.replicas if t.is_movable)))
 
-    def change(move: Move) -> Ints | None:
+    def change(move: Move) -> Floats | None:
         if not move.pod.template.is_movable:
             return None
-        counts = movable().on_nodes(View.LIVE)
-        return np.subtract(counts[move.targets] == 0, counts[move.source] == 0, dtype=np.int64)
+        return against_source(movable().on_nodes(View.LIVE)[move.nodes] == 0)
 
     return change
 

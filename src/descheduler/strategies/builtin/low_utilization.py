@@ -15,7 +15,7 @@ from descheduler.strategies.args import Args, Count, Switch, Wants
 from descheduler.strategies.draining import Drain, UtilizationArgs, least_used_first, propose_measured
 from descheduler.strategies.load import QUERY_RESOURCE, Load, MeasuredLoad, QueriedLoad, Thresholds, column
 from descheduler.strategies.order import importance
-from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
+from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy, against_source
 
 
 class PrometheusQuery(Args):
@@ -24,7 +24,7 @@ class PrometheusQuery(Args):
 
 
 class MetricsUtilization(Args):
-    source: Literal["KubernetesMetrics", "Prometheus"] | None = None
+    source: Literal["KubernetesMetrics", "Prometheus", ""] = ""
     """Where real usage comes from."""
     metrics_server: Switch = False
     """The older way to say `source: KubernetesMetrics`."""
@@ -173,13 +173,14 @@ def measure(args: LowUtilizationArgs, cycle: Cycle) -> Measure:
     bands = Bands(args, cycle)
 
     def change(move: Move) -> Floats:
-        nodes = np.append(move.targets, move.source)
+        nodes = move.nodes
         used = bands.used_on(nodes)
         with_pod = bands.excess(nodes, used + bands.load.of(move.pod)[:, np.newaxis])
         added = (with_pod - bands.excess(nodes, used)) * bands.load.known[nodes]
-        net = (added[:-1] - added[-1]).round(6)
+        net = against_source(added).round(6)
         stays_within = (with_pod[:-1] == 0) & bands.load.known[move.targets]
-        return np.where(stays_within, net, np.maximum(net, 0))
+        net[~stays_within & (net < 0)] = 0
+        return net
 
     return change
 

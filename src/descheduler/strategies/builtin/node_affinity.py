@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-import numpy as np
 from pydantic import Field
 
-from descheduler.cluster.node_table import Ints
+from descheduler.cluster.node_table import Floats
 from descheduler.cluster.pods import Pod
 from descheduler.strategies.args import ScopedArgs
-from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
+from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy, against_source
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -67,13 +66,12 @@ def breaks_required(args: NodeAffinityArgs, cycle: Cycle, pod: Pod) -> bool:
 def measure(args: NodeAffinityArgs, cycle: Cycle) -> Measure:
     table = cycle.cluster.node_table
 
-    def change(move: Move) -> Ints | None:
+    def change(move: Move) -> Floats | None:
         rules = move.pod.spec.node_rules
         if breaks_required(args, cycle, move.pod):
-            return np.negative(table.accepted(rules)[move.targets].astype(np.int64))
+            return against_source(~table.accepted(rules)[move.nodes])
         if PREFERRED in args.node_affinity_type and rules.preferred:
-            weights = table.preference(rules)
-            return np.subtract(weights[move.source], weights[move.targets])
+            return against_source(-table.preference(rules)[move.nodes])
         return None
 
     return change

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import Self
 
-import numpy as np
+from pydantic import model_validator
 
 from descheduler.cluster.node_table import REMEMBERED, Ints
 from descheduler.cluster.nodes import Taint, Toleration, untolerated
 from descheduler.cluster.pods import Pod
 from descheduler.strategies.args import ScopedArgs, Switch
-from descheduler.strategies.protocol import Cycle, Measure, Move, Strategy
+from descheduler.strategies.protocol import Cycle, Measure, Strategy, against_source
 
 
 class NodeTaintsArgs(ScopedArgs):
@@ -20,6 +21,12 @@ class NodeTaintsArgs(ScopedArgs):
     """Taints to ignore, each as `key` or `key=value`."""
     included_taints: tuple[str, ...] | None = None
     """The only taints to act on, each as `key` or `key=value`."""
+
+    @model_validator(mode="after")
+    def _one_list_of_taints(self) -> Self:
+        if self.included_taints and self.excluded_taints:
+            raise ValueError("set includedTaints or excludedTaints, not both")
+        return self
 
     def relevant(self, taints: tuple[Taint, ...]) -> list[Taint]:
         effects = ("NoSchedule", "PreferNoSchedule") if self.include_prefer_no_schedule else ("NoSchedule",)
@@ -50,11 +57,7 @@ def measure(args: NodeTaintsArgs, cycle: Cycle) -> Measure:
     def breaches(tolerations: tuple[Toleration, ...]) -> Ints:
         return cycle.cluster.node_table.taints.map(lambda taints: bool(untolerated(args.relevant(taints), tolerations)))
 
-    def change(move: Move) -> Ints:
-        breaks = breaches(move.pod.spec.tolerations)
-        return np.subtract(breaks[move.targets], breaks[move.source])
-
-    return change
+    return lambda move: against_source(breaches(move.pod.spec.tolerations)[move.nodes])
 
 
 def describe(args: NodeTaintsArgs, cycle: Cycle, pod: Pod) -> str:

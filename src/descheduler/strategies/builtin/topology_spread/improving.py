@@ -9,12 +9,12 @@ from functools import cache
 import numpy as np
 
 from descheduler.cluster.matching import SelectorIndex
-from descheduler.cluster.node_table import Ints, Mask
+from descheduler.cluster.node_table import Floats, Ints, Mask
 from descheduler.cluster.pods import Pod
 from descheduler.scheduler.what_if import View
 from descheduler.strategies.builtin.topology_spread.constraints import Constraint, SpreadArgs
 from descheduler.strategies.order import importance
-from descheduler.strategies.protocol import Cycle, Measure, Move
+from descheduler.strategies.protocol import Cycle, Measure, Move, against_source
 
 
 class Skew:
@@ -38,19 +38,19 @@ class Skew:
         return int(self._totals[self._topology.codes[node]])
 
     def overfull(self, nodes: Ints) -> Mask:
-        return self._nodes[nodes] & (self._sizes_at(nodes) > self.least + self.constraint.spread.max_skew)
+        return self._nodes[nodes] & (self.sizes_at(nodes) > self.least + self.constraint.spread.max_skew)
 
     def cost_of_adding(self, nodes: Ints) -> Ints:
         """By how much one more pod raises the skew beyond maxSkew, summed over all pairs of domains."""
-        return self._cost_at(self._sizes_at(nodes)) * self._nodes[nodes]
+        return self._cost_at(self.sizes_at(nodes)) * self._nodes[nodes]
 
     def gain_of_removing(self, nodes: Ints) -> Ints:
-        return self._cost_at(self._sizes_at(nodes) - 1) * self._nodes[nodes]
+        return self._cost_at(self.sizes_at(nodes) - 1) * self._nodes[nodes]
 
     def reason(self, node: int) -> str:
         return self.constraint.reason(self._topology.values[self._topology.codes[node]], self.size_at(node), self.least)
 
-    def _sizes_at(self, nodes: Ints) -> Ints:
+    def sizes_at(self, nodes: Ints) -> Ints:
         return self._totals[self._topology.codes[nodes]]
 
     def _cost_at(self, sizes: Ints) -> Ints:
@@ -59,7 +59,8 @@ class Skew:
         smaller_than = np.concatenate(([0], np.bincount(self._sizes).cumsum()))
         far_below = smaller_than.take(sizes - max_skew + 1, mode="clip")
         far_above = len(self._sizes) - smaller_than.take(sizes + max_skew + 1, mode="clip")
-        return np.subtract(far_below, far_above)
+        cost: Ints = far_below - far_above
+        return cost
 
 
 def _constraint_sets(args: SpreadArgs, cycle: Cycle) -> list[tuple[Constraint, ...]]:
@@ -97,10 +98,11 @@ def _best_first(
     nodes = np.fromiter(untried, np.int64, len(untried))
     nodes = nodes[np.any([skew.overfull(nodes) for skew in skews], axis=0)]
     gains = np.sum([skew.gain_of_removing(nodes) for skew in skews], axis=0)
+    sizes = np.sum([skew.sizes_at(nodes) for skew in skews], axis=0)
     # Between nodes that serve the constraints equally, the one with the most replicas also has fewer duplicates after.
     first = constraints[0]
     replicas = cycle.what_if.selected(first.namespace, first.spread.selector).on_nodes(View.LIVE)[nodes]
-    for node in map(int, nodes[np.lexsort((-nodes, -replicas, -gains))]):
+    for node in map(int, nodes[np.lexsort((-nodes, -replicas, -sizes, -gains))]):
         reason = next(skew.reason(node) for skew in skews if skew.overfull(np.array([node]))[0])
         while node in untried:
             pod = untried[node].pop()
@@ -115,11 +117,9 @@ def measure(args: SpreadArgs, cycle: Cycle) -> Measure:
         distinct = dict.fromkeys(constraint for group in _constraint_sets(args, cycle) for constraint in group)
         return SelectorIndex((constraint.namespace, constraint.spread.selector, constraint) for constraint in distinct)
 
-    def change(move: Move) -> Ints | None:
+    def change(move: Move) -> Floats | None:
         if not (constraints := index().selecting(move.pod.template)):
             return None
-        nodes = np.append(move.targets, move.source)
-        costs = np.sum([Skew(cycle, constraint).cost_of_adding(nodes) for constraint in constraints], axis=0)
-        return np.subtract(costs[:-1], costs[-1])
+        return against_source(np.sum([Skew(cycle, each).cost_of_adding(move.nodes) for each in constraints], axis=0))
 
     return change
