@@ -33,8 +33,7 @@ class NodeFit:
     def _for_newcomer(self, template: Template) -> Mask:
         fits = self._open_to(template)
         for resource, amount in template.spec.requests.items():
-            if amount > 0:
-                fits = fits & (self._left(resource) >= amount)
+            fits = fits & (self._left(resource) >= amount)
         for term in template.spec.anti_affinity:
             fits = fits & (self._rivals(template, term) == 0)
         return fits

@@ -44,6 +44,11 @@ class Rivals:
                     return other, term
         return None
 
+    def count(self, pod: Pod) -> int:
+        """Of the terms that `first` has looked at."""
+        known = ((self._by_domain.get((pod.namespace, term), {}), term) for term in pod.spec.anti_affinity)
+        return sum(len(by_domain.get(self._domain(pod, term), ())) for by_domain, term in known)
+
     def _selected(self, namespace: str, term: PodTerm) -> Iterator[Pod]:
         cycle, index = self._cycle, self._cycle.cluster.templates
         if cycle.improving:
@@ -64,7 +69,11 @@ def nominate(args: AntiAffinityArgs, cycle: Cycle) -> None:
     cycle.note("no pod breaks its required anti-affinity", idle=True)
     rivals = Rivals(args, cycle)
     carriers = (pod for template in cycle.templates() if template.spec.anti_affinity for pod in cycle.pods_of(template))
-    for pod in sorted(filter(rivals.first, carriers), key=lambda pod: (cycle.position(pod), importance(pod))):
+    in_breach = sorted(filter(rivals.first, carriers), key=lambda pod: (cycle.position(pod), importance(pod)))
+    if cycle.improving:
+        # Among equally important pods, the one with the most rivals ends the most breaches by leaving.
+        in_breach.sort(key=lambda pod: (importance(pod), -rivals.count(pod)))
+    for pod in in_breach:
         if (breach := rivals.first(pod)) and cycle.propose(pod, _reason(*breach)):
             rivals.gone.add(pod)
 

@@ -150,23 +150,34 @@ def _drain(bands: Bands, drain: Drain, node: int, pods: list[Pod], reason: str) 
 
 
 def _relieve(bands: Bands, node: int, pods: list[Pod], reason: str) -> Iterator[None]:
-    """Among equally important pods: the smallest that is enough, or else the one that helps most."""
+    """A pod that must go even if all less important ones do goes first, as some of those can then stay."""
+    load = bands.load
+    ranks = [list(equals) for _, equals in groupby(sorted(pods, key=importance), key=importance)]
+    nothing = np.zeros(len(load.resources))
+    for at in reversed(range(1, len(ranks))):
+        lesser = (load.of(pod) for equals in ranks[:at] for pod in equals if load.cycle.may_go(pod))
+        yield from _take(bands, node, ranks[at], sum(lesser, nothing), reason)
+    for equals in ranks:
+        yield from _take(bands, node, equals, nothing, reason)
+
+
+def _take(bands: Bands, node: int, untried: list[Pod], counted_gone: Floats, reason: str) -> Iterator[None]:
+    """The smallest pod that is enough, or else the one that helps most. Those that it asks for leave `untried`."""
     here, load = np.array([node]), bands.load
-    for _, equals in groupby(sorted(pods, key=importance), key=importance):
-        untried = list(equals)
-        while untried:
-            used = bands.used_on(here)
-            if not (excess := bands.excess(here, used)[0]):
-                return
-            amounts = np.array([load.of(pod) for pod in untried]).T
-            left = bands.excess(here, used - amounts)
-            size = (amounts / np.maximum(load.capacity[:, here], 1)).sum(axis=0)
-            ranked = [untried[at] for at in np.lexsort((size, left)) if left[at] < excess]
-            taken = next((at for at, pod in enumerate(ranked) if propose_measured(load, pod, reason)), None)
-            if taken is None:
+    while untried:
+        used = bands.used_on(here) - counted_gone[:, np.newaxis]
+        if not (excess := bands.excess(here, used)[0]):
+            return
+        amounts = np.array([load.of(pod) for pod in untried]).T
+        left = bands.excess(here, used - amounts)
+        size = (amounts / np.maximum(load.capacity[:, here], 1)).sum(axis=0)
+        for pod in [untried[at] for at in np.lexsort((size, left)) if left[at] < excess]:
+            untried.remove(pod)
+            if propose_measured(load, pod, reason):
+                yield
                 break
-            untried = ranked[taken + 1 :]
-            yield
+        else:
+            return
 
 
 def measure(args: LowUtilizationArgs, cycle: Cycle) -> Measure:

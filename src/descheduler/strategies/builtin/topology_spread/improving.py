@@ -16,6 +16,9 @@ from descheduler.strategies.builtin.topology_spread.constraints import Constrain
 from descheduler.strategies.order import importance
 from descheduler.strategies.protocol import Cycle, Measure, Move, against_source
 
+SECOND_CHANCES = 200
+"""A refused pod is asked again after the next move, which may have opened a seat. Without a bound that is quadratic."""
+
 
 class Skew:
     """A constraint's domains in the what-if cluster, as they are now."""
@@ -73,9 +76,25 @@ def _constraint_sets(args: SpreadArgs, cycle: Cycle) -> list[tuple[Constraint, .
 def nominate(args: SpreadArgs, cycle: Cycle) -> None:
     for constraints in _constraint_sets(args, cycle):
         if any(Skew(cycle, constraint).is_broken for constraint in constraints):
-            untried = _candidates(args, cycle, constraints)
-            while any(cycle.propose(pod, reason) for pod, reason in _best_first(cycle, constraints, untried)):
-                pass
+            _solve(cycle, constraints, _candidates(args, cycle, constraints))
+
+
+def _solve(cycle: Cycle, constraints: tuple[Constraint, ...], candidates: dict[int, list[Pod]]) -> None:
+    second_chances = SECOND_CHANCES
+
+    def moves(node: int, pod: Pod, reason: str) -> bool:
+        nonlocal second_chances
+        taken = cycle.propose(pod, reason)
+        if taken or not second_chances or cycle.is_protected(pod):
+            candidates[node].remove(pod)
+            if not candidates[node]:
+                del candidates[node]
+        else:
+            second_chances -= 1
+        return taken
+
+    while any(moves(*offer) for offer in _best_first(cycle, constraints, candidates)):
+        pass
 
 
 def _candidates(args: SpreadArgs, cycle: Cycle, constraints: tuple[Constraint, ...]) -> dict[int, list[Pod]]:
@@ -91,11 +110,11 @@ def _candidates(args: SpreadArgs, cycle: Cycle, constraints: tuple[Constraint, .
 
 
 def _best_first(
-    cycle: Cycle, constraints: tuple[Constraint, ...], untried: dict[int, list[Pod]]
-) -> Iterator[tuple[Pod, str]]:
-    """Pods of overfull domains, from where a removal does most good. Each is taken out of `untried`."""
+    cycle: Cycle, constraints: tuple[Constraint, ...], candidates: dict[int, list[Pod]]
+) -> Iterator[tuple[int, Pod, str]]:
+    """Pods of overfull domains, from where a removal does most good, each with its node and the reason."""
     skews = [Skew(cycle, constraint) for constraint in constraints]
-    nodes = np.fromiter(untried, np.int64, len(untried))
+    nodes = np.fromiter(candidates, np.int64, len(candidates))
     nodes = nodes[np.any([skew.overfull(nodes) for skew in skews], axis=0)]
     gains = np.sum([skew.gain_of_removing(nodes) for skew in skews], axis=0)
     sizes = np.sum([skew.sizes_at(nodes) for skew in skews], axis=0)
@@ -104,11 +123,7 @@ def _best_first(
     replicas = cycle.what_if.selected(first.namespace, first.spread.selector).on_nodes(View.LIVE)[nodes]
     for node in map(int, nodes[np.lexsort((-nodes, -replicas, -sizes, -gains))]):
         reason = next(skew.reason(node) for skew in skews if skew.overfull(np.array([node]))[0])
-        while node in untried:
-            pod = untried[node].pop()
-            if not untried[node]:
-                del untried[node]
-            yield pod, reason
+        yield from ((node, pod, reason) for pod in candidates[node][::-1])
 
 
 def measure(args: SpreadArgs, cycle: Cycle) -> Measure:
