@@ -32,6 +32,8 @@ class Draft:
     spec: Json = field(default_factory=dict)
     container: Json = field(default_factory=dict)
     extras: list[Json] = field(default_factory=list)
+    homes: list[str] = field(default_factory=list)
+    """Where its pods start, if that may not be left to chance."""
 
     def add(self, *parts: Json) -> None:
         self.spec = b.merged(self.spec, *parts)
@@ -85,6 +87,9 @@ def tolerations(draft: Draft) -> None:
 
 
 def host_port(draft: Draft) -> None:
+    # No kubelet admits two pods on one port, and the scheduler would take it for free once either had gone.
+    taken = {node for other in draft.earlier for node in other.homes}
+    draft.homes = draft.rng.sample([node for node in draft.nodes if node not in taken], draft.replicas)
     port = {"containerPort": 80, "hostPort": 8080, "protocol": draft.rng.choice(["TCP", "TCP", "UDP"])}
     draft.container["ports"] = [{**port, "hostIP": draft.rng.choice(["", "0.0.0.0", "192.0.2.1", "192.0.2.2"])}]
 
@@ -222,10 +227,10 @@ def _node(index: int, rng: random.Random) -> list[Json]:
 
 
 def _workload(draft: Draft, kind: str) -> list[Json]:
-    homes = draft.rng.choices(draft.rng.sample(draft.nodes, max(2, 2 * draft.replicas // 3)), k=draft.replicas)
+    crowded = draft.rng.choices(draft.rng.sample(draft.nodes, max(2, 2 * draft.replicas // 3)), k=draft.replicas)
     controller, *pods = b.workload(
         draft.name,
-        homes,
+        draft.homes or crowded,
         draft.millicpu,
         kind=kind,
         namespace=draft.namespace,
