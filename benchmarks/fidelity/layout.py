@@ -187,7 +187,7 @@ def labelled_volume(draft: Draft) -> None:
 
 def single_pod_volume(draft: Draft) -> None:
     # A second replica is what keeps the claim in use after the evicted one is gone.
-    draft.replicas = draft.rng.randint(1, 2)
+    draft.replicas = 1 if len(draft.earlier) % 2 else 2
     _mount(draft, access="ReadWriteOncePod")
 
 
