@@ -1,0 +1,32 @@
+"""Work is counted, never timed: four times the cluster must not take sixteen times the work."""
+
+from collections import Counter
+
+import pytest
+
+from benchmarks.fleet import Fleet
+from benchmarks.policies import write_policy
+from descheduler import cluster_of, load_policy, plan
+from descheduler.cluster.selectors import Selector
+from descheduler.scheduler.profile import Profile
+from tests.builders import NOW
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+@pytest.mark.parametrize("shape", ["one-namespace", "unalike", "one-workload"])
+def test_selectors_are_evaluated_and_nodes_ranked_in_proportion_to_the_cluster(shape, guarded, monkeypatch, tmp_path):
+    calls = Counter()
+
+    def count(owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args: (calls.update([name]), original(*args))[1])
+
+    count(Selector, "matches")
+    count(Profile, "rank")
+    policy = load_policy(write_policy(tmp_path, guarded=guarded))
+    work = []
+    for nodes in (30, 120):
+        calls.clear()
+        assert plan(cluster_of(Fleet(nodes, shape=shape).objects()), policy, NOW).evictions
+        work.append(calls.total())
+    assert work[1] < 8 * work[0], work
