@@ -124,14 +124,19 @@ def test_an_odd_object_is_reported_and_the_rest_is_read(lab, client, accept):
 
 
 class Canned:
-    """Gives these answers in turn, a few bytes at a time, as a proxy might."""
+    """Gives these answers in turn for nodes, and the last for other kinds; a few bytes at a time, as a proxy might."""
 
     def __init__(self, *answers):
         self._answers = list(answers)
 
     def stream(self, path, **_):
-        self._answer = self._answers.pop(0) if len(self._answers) > 1 else self._answers[0]
-        return self
+        in_turn = len(self._answers) > 1 and "/nodes" in path
+        return CannedStream(self._answers.pop(0) if in_turn else self._answers[-1])
+
+
+class CannedStream:
+    def __init__(self, answer):
+        self._answer = answer
 
     def __enter__(self):
         if isinstance(self._answer, Exception):

@@ -28,7 +28,7 @@ from descheduler.cluster.objects import (
     Usage,
     Volume,
 )
-from descheduler.cluster.pods import Pod, Template
+from descheduler.cluster.pods import FINISHED, Pod, Template
 
 T = TypeVar("T")
 
@@ -149,7 +149,11 @@ class Cluster:
         """For each pod that holds a seat, the positions of its node and of its template."""
         position = self.node_table.position.get
         nodes = np.array(
-            [-1 if pod.finished else position(pod.node_name, -1) for pods in self.replicas.values() for pod in pods],
+            [
+                -1 if pod.status.phase in FINISHED else position(pod.node_name, -1)
+                for pods in self.replicas.values()
+                for pod in pods
+            ],
             np.int64,
         )
         templates = np.repeat(np.arange(len(self.replicas)), [len(pods) for pods in self.replicas.values()])

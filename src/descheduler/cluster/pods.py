@@ -32,6 +32,8 @@ ANNOTATIONS_READ = frozenset(
     }
 )
 
+FINISHED = frozenset({"Succeeded", "Failed"})
+
 
 class Owner(Struct, frozen=True, order=True, gc=False):
     kind: str = ""
@@ -200,7 +202,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
 
     @property
     def finished(self) -> bool:
-        return self.status.phase in ("Succeeded", "Failed")
+        return self.status.phase in FINISHED
 
     def __str__(self) -> str:
         return f"{self.template.namespace}/{self.name}"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextvars
-import threading
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 
 from descheduler.controller import logs
+from descheduler.controller.couriers import Couriers
 from descheduler.controller.landings import Landings
 from descheduler.controller.pace import Pace
 from descheduler.controller.tracing import Span
@@ -36,6 +37,7 @@ class Evictor:
     pace: Pace
     span: Span
     landings: Landings | None
+    couriers: Couriers = field(default_factory=Couriers)
 
     def send(self, request: Request) -> None:
         """Returns once the request is on its way. Raises if this process may no longer evict."""
@@ -51,7 +53,7 @@ class Evictor:
             request.answer.set_result(Answer(Verdict.GONE, "it was deleted, replaced or moved after the plan was made"))
         else:
             in_this_trace = contextvars.copy_context().run
-            threading.Thread(target=in_this_trace, args=(self._ask, request), name="eviction", daemon=True).start()
+            self.couriers.start(partial(in_this_trace, self._ask, request))
 
     def final_answer(self, request: Request) -> Answer:
         """It is THROTTLED or UNKNOWN only once the retries are used up."""

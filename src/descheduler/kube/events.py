@@ -11,12 +11,14 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 from descheduler.errors import DeschedulerError
-from descheduler.kube.client import ApiError, Client
+from descheduler.kube.client import JSON, PROTOBUF, ApiError, Client
 from descheduler.planning.results import Nomination
 
 _CONTROLLER = "sigs.k8s.io.descheduler"
 _BACKLOG = 10_000
 _TIMEOUT = 10.0
+# The Event comes back in the answer, unread. Protobuf costs the server a third less.
+_ANSWER = f"{PROTOBUF}, {JSON}"
 _RETRY_DELAYS = (0.2, 1.0, 2.0, 4.0, 8.0, 15.0)
 _MAX_NOTE_BYTES = 1024
 _MAX_NAME_PREFIX = 230
@@ -100,7 +102,7 @@ class EventWriter:
         path = f"/apis/events.k8s.io/v1/namespaces/{quote(namespace, safe='')}/events"
         for delay in _RETRY_DELAYS:
             try:
-                reply = self._client.request("POST", path, body=event, timeout=_TIMEOUT, limited=False)
+                reply = self._client.request("POST", path, body=event, accept=_ANSWER, timeout=_TIMEOUT, limited=False)
             except DeschedulerError as error:
                 cause = str(error)
             else:

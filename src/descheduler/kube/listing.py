@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from http import HTTPStatus
+from itertools import islice
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.objects import ClusterObject, Kind, Usage
@@ -51,12 +54,15 @@ class Survey:
         templates: set[Template] = set()
         count = 0
 
-        def kinds() -> Iterator[Kind]:
-            yield from self._required
-            yield from sorted((helpful_kinds(templates) | self._also) - self._required.keys())
+        def lists(pods: Iterator[Payload]) -> Iterator[tuple[Kind, Iterator[Payload]]]:
+            # On a large cluster the server prepares the pods for over a second. The other lists fill that time.
+            known = dict.fromkeys([*self._required, *sorted(helpful_kinds(()) | self._also)])
+            yield from ((kind, self._payloads(kind)) for kind in known if kind is not Kind.POD)
+            yield Kind.POD, pods
+            yield from ((kind, self._payloads(kind)) for kind in sorted(helpful_kinds(templates) - known.keys()))
 
-        for kind in kinds():
-            for payload in self._payloads(kind):
+        for kind, payloads in lists(_asked_ahead(self._payloads(Kind.POD))):
+            for payload in payloads:
                 decoded = self._decode(kind, payload)
                 if type(decoded) is Pod:
                     templates.add(decoded.template)
@@ -83,3 +89,21 @@ class Survey:
             else:
                 del self.unread[kind]
             return
+
+
+def _asked_ahead(payloads: Iterator[Payload]) -> Iterator[Payload]:
+    """Another thread waits for the first of them, from now on. Closing the Client ends its wait."""
+    first: Future[list[Payload]] = Future()
+
+    def wait() -> None:
+        try:
+            first.set_result(list(islice(payloads, 1)))
+        except Exception as error:
+            first.set_exception(error)
+
+    def then_the_rest() -> Iterator[Payload]:
+        yield from first.result()
+        yield from payloads
+
+    threading.Thread(target=wait, name="list-pods", daemon=True).start()
+    return then_the_rest()

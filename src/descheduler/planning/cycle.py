@@ -9,7 +9,7 @@ from functools import cached_property
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.node_table import Mask
 from descheduler.cluster.nodes import Node
-from descheduler.cluster.pods import Pod, Template
+from descheduler.cluster.pods import FINISHED, Pod, Template
 from descheduler.planning.gate import Gate, Proposer
 from descheduler.planning.node_fit import NodeFit
 from descheduler.planning.placement import Yardstick
@@ -70,7 +70,7 @@ class StrategyCycle:
     def pods_of(self, template: Template, *, taken: bool = False) -> list[Pod]:
         nodes, left_out = self._scene.nodes, () if taken else self._gate.taken
         pods = self.cluster.replicas[template]
-        return [pod for pod in pods if pod.node_name in nodes and pod not in left_out and not pod.finished]
+        return [p for p in pods if p.node_name in nodes and p not in left_out and p.status.phase not in FINISHED]
 
     def is_protected(self, pod: Pod) -> bool:
         return self._protections.protects(pod) is not None

@@ -58,7 +58,7 @@ def _required_by(evictor: Evictor) -> Iterator[tuple[Kind, str]]:
 
 def helpful_kinds(templates: Iterable[Template]) -> set[Kind]:
     """The kinds that make a plan for these pods better, and that it can do without."""
-    kinds = {Kind.BUDGET, Kind.SERVICE}
+    kinds = {Kind.BUDGET, Kind.SERVICE, Kind.REPLICA_SET}
     owner_kinds: set[str] = set()
     for template in templates:
         spec = template.spec

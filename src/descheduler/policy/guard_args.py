@@ -76,7 +76,7 @@ class PauseArgs(Args):
     unready_nodes: NumberOrPercent | None = None
     """Evict nothing while more nodes than this are not Ready."""
     pending_pods: NumberOrPercent | None = None
-    """Evict nothing while more pods than this wait for a node."""
+    """Evict nothing while more pods than this are Pending."""
 
 
 class GuardArgs(Args):

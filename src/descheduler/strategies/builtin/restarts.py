@@ -31,12 +31,12 @@ def _is_in_state(args: RestartsArgs, status: PodStatus) -> bool:
 
 def nominate(args: RestartsArgs, cycle: Cycle) -> None:
     cycle.note(f"no pod has restarted {args.pod_restart_threshold} times{_states(args)}", idle=True)
-    restarting = [
-        (restarts, pod)
-        for pod in cycle.pods(finished=True)
-        if (restarts := _restarts(args, pod.status)) >= args.pod_restart_threshold and _is_in_state(args, pod.status)
-    ]
-    for restarts, pod in sorted(restarting, key=lambda entry: (cycle.position(entry[1]), -entry[0])):
+    pods = list(cycle.pods(finished=True))
+    states = {id(pod.status): pod.status for pod in pods}
+    counts = {key: _restarts(args, status) for key, status in states.items() if _is_in_state(args, status)}
+    restarting = [pod for pod in pods if counts.get(id(pod.status), 0) >= args.pod_restart_threshold]
+    for pod in sorted(restarting, key=lambda pod: (cycle.position(pod), -counts[id(pod.status)])):
+        restarts = counts[id(pod.status)]
         cycle.propose(pod, f"has restarted {restarts} times, and the threshold is {args.pod_restart_threshold}")
 
 
