@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from descheduler.cli.inputs import STANDARD_INPUT, read_policy_file
 from descheduler.cli.streams import complain, tell, warn, write_result
 from descheduler.errors import DeschedulerError
+from descheduler.wording import printable
 
 PolicyFile = Annotated[Path, Parameter(allow_leading_hyphen=True, help="A policy, or - for standard input.")]
 PolicyFlag = Annotated[Path | None, Parameter(allow_leading_hyphen=True, help="Another way to name the file.")]
@@ -52,7 +53,6 @@ def _named(files: tuple[Path, ...], flag: Path | None) -> list[Path]:
 
 def _is_valid(path: Path) -> bool:
     from descheduler.policy.mistakes import Severity
-    from descheduler.report.phrases import printable
 
     try:
         findings = read_policy_file(path).findings

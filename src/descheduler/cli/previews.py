@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import sys
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,7 +36,7 @@ def plan(
     from descheduler.planning import planner
 
     result = planner.plan(inputs.cluster, inputs.policy, inputs.now)
-    _warn_of_the_rest(result.warnings, inputs)
+    warn(result.warnings)
     if namespace:
         result = _within(namespace, result, inputs)
     if output == "json":
@@ -69,7 +68,7 @@ def explain(
     from descheduler.planning import explanation
 
     result = explanation.explain(inputs.cluster, inputs.policy, inputs.now, namespace or inputs.default_namespace, name)
-    _warn_of_the_rest(result.warnings, inputs)
+    warn(result.warnings)
     if output == "json":
         from descheduler.report.as_json import explanation_json
 
@@ -103,7 +102,7 @@ def simulate(
     for change in changes:
         cluster = change(cluster)
     result = simulation.simulate(cluster, inputs.policy, inputs.now)
-    _warn_of_the_rest(result.warnings, inputs)
+    warn(result.warnings)
     if output == "json":
         from descheduler.report.as_json import simulation_json
 
@@ -117,10 +116,6 @@ def simulate(
 
         with writing():
             text.print_simulation(result, terminal.console(sys.stdout))
-
-
-def _warn_of_the_rest(warnings: Iterable[str], inputs: Inputs) -> None:
-    warn(warning for warning in warnings if warning not in inputs.policy.warnings)
 
 
 def _pod_named(text: str, namespace: str | None) -> tuple[str | None, str]:

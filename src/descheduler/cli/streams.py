@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from descheduler.errors import DeschedulerError
+from descheduler.wording import printable
 
 _QUIET_SECONDS = 0.5
 _REFRESH_SECONDS = 0.1
@@ -34,7 +35,6 @@ def writing() -> Iterator[None]:
 
 def tell(message: str) -> None:
     """The text may come from a cluster or a policy, so it must not act on the terminal."""
-    from descheduler.report.phrases import printable
 
     print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
 

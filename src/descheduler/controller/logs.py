@@ -8,6 +8,8 @@ import sys
 import time
 from collections.abc import Iterable
 
+from descheduler.wording import printable
+
 _logger = logging.getLogger("descheduler")
 
 
@@ -59,15 +61,8 @@ def _fields(record: logging.LogRecord) -> dict[str, object]:
     return {"err": repr(record.exc_info[1]), **fields} if record.exc_info else fields
 
 
-def _escaped(text: str) -> str:
-    """Names and messages come from the cluster, and must not forge a line or steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-
-
 def _quoted(text: str) -> str:
-    return '"' + _escaped(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
 class _KlogFormatter(logging.Formatter):
@@ -84,7 +79,7 @@ class _KlogFormatter(logging.Formatter):
             return json.dumps(value)
         text = str(value)
         if key == "err" and "\n" in text:
-            return "<\n" + "".join(f"\t{_escaped(line)}\n" for line in text.split("\n")) + " >"
+            return "<\n" + "".join(f"\t{printable(line)}\n" for line in text.split("\n")) + " >"
         return _quoted(text)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pods import Pod
 from descheduler.kube.evictions import Answer, Verdict
+from descheduler.planning.allowances import is_beyond_budgets
 from descheduler.planning.results import CycleSoFar, Eviction
 from descheduler.policy.model import Placement, Policy
 
@@ -56,8 +57,7 @@ class Progress:
         """Why the API server would refuse this pod as it did an earlier one."""
         if self._closed_budgets and (answer := self._closed_budgets.get(_budget(eviction, cluster))):
             pod = eviction.pod
-            exempt = pod.finished or pod.status.phase == "Pending"
-            if not exempt and (pod.status.ready or answer.verdict is Verdict.BUDGET_STALE):
+            if not is_beyond_budgets(pod) and (pod.status.ready or answer.verdict is Verdict.BUDGET_STALE):
                 return answer.message
         return self._closed_namespaces.get(eviction.namespace)
 

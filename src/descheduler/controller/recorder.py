@@ -24,7 +24,7 @@ class Recorder:
 
     def first_plan(self, plan: Plan, policy: Policy) -> None:
         """What a cycle finds is told once: the plans after the first only finish its work."""
-        self._warnings.update(warning for warning in plan.warnings if warning not in policy.warnings)
+        self._warnings.update(plan.warnings)
         if plan.skipped:
             logs.info("Skipping descheduling cycle", reason=plan.skipped)
         for result in plan.strategies:

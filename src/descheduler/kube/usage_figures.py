@@ -6,6 +6,8 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
+from descheduler.wording import some_of
+
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -33,7 +35,6 @@ class Figures(Generic[K, V]):
         """One for each kind of fault, however many figures have it."""
         lines = list(self.remarks)
         for fault, names in sorted(self._left_out.items()):
-            more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-            named = f"{self._kind}{'s' if len(names) > 1 else ''} {', '.join(sorted(names)[:_MOST_NAMED])}{more}"
+            named = f"{self._kind}{'s' if len(names) > 1 else ''} {some_of(sorted(names), _MOST_NAMED)}"
             lines.append(f"left out the {named}, whose figure {fault}")
         return [f"{self._provider}: {line}" for line in lines]

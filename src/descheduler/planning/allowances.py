@@ -68,7 +68,7 @@ class Allowances:
         return None
 
     def _budgets_over(self, pod: Pod) -> list[Budget]:
-        return [] if _is_beyond_budgets(pod) else self._cluster.budgets_of(pod.template)
+        return [] if is_beyond_budgets(pod) else self._cluster.budgets_of(pod.template)
 
     def _waves_through(self, budget: Budget, pod: Pod) -> bool:
         """Whether an unready pod may go without drawing on the budget."""
@@ -76,7 +76,7 @@ class Allowances:
         return not pod.status.ready and (budget.always_allows_unhealthy or healthy >= budget.desired_healthy > 0)
 
     def _budget(self, pod: Pod) -> Objection | None:
-        if self._blocked and self._workload_account(pod) in self._blocked and not _is_beyond_budgets(pod):
+        if self._blocked and self._workload_account(pod) in self._blocked and not is_beyond_budgets(pod):
             return Objection(Rule.BUDGET, "a disruption budget has refused another pod of its workload")
         match self._budgets_over(pod):
             case [first, second, *_]:
@@ -113,5 +113,5 @@ def _account(budget: Budget) -> Account:
     return Rule.BUDGET, budget.namespace, budget.name
 
 
-def _is_beyond_budgets(pod: Pod) -> bool:
+def is_beyond_budgets(pod: Pod) -> bool:
     return pod.finished or pod.terminating or pod.status.phase == "Pending"

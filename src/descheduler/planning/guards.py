@@ -9,10 +9,10 @@ from cronsim import CronSim
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pods import DO_NOT_DISRUPT, SAFE_TO_EVICT, Pod
-from descheduler.cluster.spans import span
 from descheduler.cluster.workloads import Workloads
 from descheduler.planning.results import Objection, Rule
 from descheduler.policy.model import Guards, Window
+from descheduler.wording import span
 
 
 def opted_out(guards: Guards, pod: Pod) -> Objection | None:

@@ -11,13 +11,11 @@ import numpy as np
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pods import CRITICAL_POD, EVICT, PREFER_NO_EVICTION, Pod, Template
 from descheduler.cluster.selectors import EVERYTHING
-from descheduler.cluster.spans import span
 from descheduler.errors import not_found
 from descheduler.planning.node_fit import NodeFit
 from descheduler.planning.results import Objection, Rule
-from descheduler.policy.model import Evictor, Protection
-
-SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
+from descheduler.policy.model import SYSTEM_CRITICAL_PRIORITY, Evictor, Protection
+from descheduler.wording import span
 
 
 class Protections:

@@ -8,15 +8,14 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from descheduler.cluster.selectors import EVERYTHING
 from descheduler.policy.fields import Duration, SelectorText
-from descheduler.policy.model import DEFAULT_PROTECTIONS, Evictor, Protection
+from descheduler.policy.model import DEFAULT_PROTECTIONS, SYSTEM_CRITICAL_PRIORITY, Evictor, Protection
 from descheduler.strategies.args import Args, Count, LabelSelector, Switch
 
 DEFAULT_EVICTOR = "DefaultEvictor"
-_SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 
 
 class PriorityThreshold(Args):
-    value: Annotated[int, Field(strict=True, ge=-(2**31), le=_SYSTEM_CRITICAL_PRIORITY)] | None = None
+    value: Annotated[int, Field(strict=True, ge=-(2**31), le=SYSTEM_CRITICAL_PRIORITY)] | None = None
     """Protect pods of this priority or above, unless SystemCriticalPods is lifted."""
     name: str = ""
     """The same, with the value of this PriorityClass."""

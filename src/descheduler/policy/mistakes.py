@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from descheduler.errors import DeschedulerError
+from descheduler.wording import printable
 
 KeyPath = tuple[str | int, ...]
 """The keys and list indexes that lead to a value."""
@@ -42,7 +43,7 @@ class Finding:
     def __str__(self) -> str:
         place = self.source if self.line is None else f"{self.source}:{self.line}"
         text = ": ".join(filter(None, (place, spelt(self.mistake.path), self.mistake.message)))
-        return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+        return printable(text)
 
 
 class PolicyError(DeschedulerError):

@@ -23,6 +23,7 @@ class Protection(StrEnum):
     RESOURCE_CLAIMS = "PodsWithResourceClaims"
 
 
+SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 DEFAULT_PROTECTIONS = frozenset(
     {Protection.LOCAL_STORAGE, Protection.DAEMON_SET, Protection.SYSTEM_CRITICAL, Protection.FAILED_BARE}
 )

@@ -40,9 +40,8 @@ def check_plugins(policy: Any, profile: KeyPath, checker: Checker) -> tuple[tupl
             fix = f"list it under plugins.{strategy.extension_point}.enabled"
             checker.add(entry, f"{name} is configured but does not run; {fix}", Severity.NOTE)
     entry, args = configured.get(DEFAULT_EVICTOR, (profile, None))
-    return tuple(steps), checked_evictor(args, (*entry, "args"), checker) if isinstance(
-        args, EvictorArgs
-    ) else Evictor()
+    evictor = checked_evictor(args, (*entry, "args"), checker) if isinstance(args, EvictorArgs) else Evictor()
+    return tuple(steps), evictor
 
 
 def _configured(policy: Any, profile: KeyPath, checker: Checker) -> _Configured:

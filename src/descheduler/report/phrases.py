@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import UTC
 
 from descheduler.planning.results import Eviction, Plan
@@ -11,20 +11,8 @@ from descheduler.scheduler.forecast import Fate, Forecast
 WASTE_ADVICE = "To evict only pods whose move helps, add `guards: {placement: Improve}` to the policy."
 
 
-def printable(text: str) -> str:
-    """With control and direction-changing characters spelt out, so that they cannot act on what displays them."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-
-
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def some_of(names: Sequence[str], most: int) -> str:
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def scope(plan: Plan) -> str:

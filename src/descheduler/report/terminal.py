@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from descheduler.report.phrases import printable
+from descheduler.wording import printable
 
 WIDTH = 80
 STRONG, FAINT, GOOD, BAD = "bold", "dim", "cyan", "yellow"

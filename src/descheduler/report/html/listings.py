@@ -10,8 +10,9 @@ from typing import Any
 from descheduler.planning.node_use import NodeUse
 from descheduler.planning.results import Eviction, Nomination, Plan
 from descheduler.report.html.flow_chart import target_label
-from descheduler.report.phrases import chance, destination, has_several_profiles, printable
+from descheduler.report.phrases import chance, destination, has_several_profiles
 from descheduler.scheduler.forecast import NodeVerdict
+from descheduler.wording import printable
 
 Columns = dict[str, str]
 """Each column's title, and the CSS class of its cells."""

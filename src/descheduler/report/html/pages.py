@@ -25,6 +25,7 @@ from descheduler.report.html import listings
 from descheduler.report.html.flow_chart import flow_chart
 from descheduler.report.html.use_chart import use_charts
 from descheduler.scheduler.forecast import Fate
+from descheduler.wording import printable, some_of
 
 
 def plan_html(plan: Plan, cluster: Cluster, policy: Policy) -> str:
@@ -101,6 +102,7 @@ def _render(template: str, **context: Any) -> str:
         context,
         course=course,
         phrases=phrases,
+        some_of=some_of,
         style=_asset("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -114,4 +116,4 @@ def _asset(name: str) -> Markup:
 def _displayed(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.1f}"
-    return phrases.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

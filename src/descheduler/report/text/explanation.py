@@ -8,10 +8,11 @@ from operator import attrgetter
 from rich.console import Console
 
 from descheduler.planning.explanation import Explanation, Outcome, Verdict
-from descheduler.report.phrases import chance, count, destination, some_of
+from descheduler.report.phrases import chance, count, destination
 from descheduler.report.terminal import BAD, FAINT, GOOD, STRONG, Page
 from descheduler.report.text.plan import SEE_ALL, grouped
 from descheduler.scheduler.forecast import NodeVerdict
+from descheduler.wording import some_of
 
 MOST_NODES = 8
 MOST_FILTERS = 10

@@ -14,9 +14,10 @@ from descheduler.report.course import (
     standing_rows,
     totals,
 )
-from descheduler.report.phrases import scope, some_of
+from descheduler.report.phrases import scope
 from descheduler.report.terminal import BAD, FAINT, STRONG, Page, Words
 from descheduler.report.text.plan import SEE_ALL, print_strategies, print_waste
+from descheduler.wording import some_of
 
 MOST_CYCLES = 12
 MOST_LOOPING = 10

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pydantic import StrictInt
 
 from descheduler.cluster.pods import Pod
-from descheduler.cluster.spans import span
 from descheduler.strategies.args import Count, ScopedArgs, Switch
 from descheduler.strategies.protocol import Cycle, Strategy
+from descheduler.wording import span
 
 
 class FailedPodsArgs(ScopedArgs):

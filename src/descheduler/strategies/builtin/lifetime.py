@@ -8,9 +8,9 @@ from typing import Literal, Self
 from pydantic import StrictInt, model_validator
 
 from descheduler.cluster.pods import Condition, Pod, PodStatus
-from descheduler.cluster.spans import span
 from descheduler.strategies.args import Args, Count, IncludeOrExclude, ScopedArgs, Switch, Wants
 from descheduler.strategies.protocol import Cycle, Strategy
+from descheduler.wording import span
 
 Phase = Literal["Running", "Pending", "Succeeded", "Failed", "Unknown"]
 PodReason = Literal["NodeAffinity", "NodeLost", "Shutdown", "UnexpectedAdmissionError"]

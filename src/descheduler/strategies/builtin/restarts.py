@@ -32,6 +32,7 @@ def _is_in_state(args: RestartsArgs, status: PodStatus) -> bool:
 def nominate(args: RestartsArgs, cycle: Cycle) -> None:
     cycle.note(f"no pod has restarted {args.pod_restart_threshold} times{_states(args)}", idle=True)
     pods = list(cycle.pods(finished=True))
+    # Few states are distinct, and they are shared. Hashing one would cost more than judging it.
     states = {id(pod.status): pod.status for pod in pods}
     counts = {key: _restarts(args, status) for key, status in states.items() if _is_in_state(args, status)}
     restarting = [pod for pod in pods if counts.get(id(pod.status), 0) >= args.pod_restart_threshold]
