@@ -1,4 +1,4 @@
-"""The tables of docs/policy.md. `python -m tests.commands.field_tables` prints them."""
+"""The manual's tables of policy fields. `python -m tests.commands.field_tables` prints them."""
 
 from typing import get_args
 
@@ -6,33 +6,36 @@ from pydantic import BaseModel
 
 from descheduler.policy.descriptions import descriptions
 from descheduler.policy.evictor_args import EvictorArgs
+from descheduler.policy.guard_args import GuardArgs, WindowArgs
 from descheduler.policy.v1alpha2 import MetricsProvider, Plugins, PolicySpec, ProfileSpec, SchedulerSpec
+from descheduler.strategies.table import BUILT_IN
 
-OPENED = {
-    PolicySpec: {"metricsCollector"},
-    ProfileSpec: set(),
-    Plugins: set(),
-    EvictorArgs: {"podProtections", "config", "PodsWithPVC", "priorityThreshold"},
-    MetricsProvider: {"prometheus", "authToken", "secretReference"},
-    SchedulerSpec: set(),
+PAGES = {
+    "policy.md": [PolicySpec, ProfileSpec, Plugins, EvictorArgs, MetricsProvider, SchedulerSpec],
+    "guards.md": [GuardArgs, WindowArgs],
+    "strategies.md": [strategy.args for strategy in BUILT_IN.values()],
 }
-"""For each table's model, the fields that are listed by their parts."""
+OPENED = {
+    *("metricsCollector", "podProtections", "config", "PodsWithPVC", "priorityThreshold", "pauseWhen"),
+    *("prometheus", "authToken", "secretReference", "metricsUtilization", "evictionLimits", "evictableNamespaces"),
+}
+"""The fields that are listed by their parts."""
 
 
 def table(model):
-    found = list(rows(model, OPENED[model]))
+    found = list(rows(model))
     columns = (0, 1, 2) if any(default for _, default, _ in found) else (0, 2)
     lines = [("Field", "Default", "Meaning"), *found]
     header, *body = (f"| {' | '.join(line[column] for column in columns)} |".replace("  ", " ") for line in lines)
     return "\n".join([header, "|---" * len(columns) + "|", *body])
 
 
-def rows(model, opened, prefix=""):
+def rows(model, prefix=""):
     for field in model.model_fields.values():
-        if field.alias in opened:
+        if field.alias in OPENED:
             kinds = (field.annotation, *get_args(field.annotation))
             inner = next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel))
-            yield from rows(inner, opened, f"{prefix}{field.alias}.")
+            yield from rows(inner, f"{prefix}{field.alias}.")
         else:
             yield f"`{prefix}{field.alias}`", default_of(field), descriptions(model)[field.alias]
 
@@ -46,4 +49,5 @@ def default_of(field):
 
 
 if __name__ == "__main__":
-    print(*map(table, OPENED), sep="\n\n")
+    for page, models in PAGES.items():
+        print(page, *map(table, models), sep="\n\n", end="\n\n")

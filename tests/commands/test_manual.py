@@ -16,13 +16,14 @@ import descheduler
 from descheduler.cli.main import descheduler_app
 from descheduler.policy.load import parse_policy
 from descheduler.policy.model import DEFAULT_PROTECTIONS, Protection
+from descheduler.strategies.table import BUILT_IN
 from tests.builders import policy, workload
 from tests.commands import field_tables
 from tests.commands.sample import BIN, CLUSTER, FILES, ROOT
 from tests.lab import tool
 
 DOCS = ROOT / "docs"
-PAGES = [DOCS / f"{name}.md" for name in ("policy", "commands", "migrating", "python-api")]
+PAGES = [DOCS / f"{name}.md" for name in ("policy", "commands", "migrating", "python-api", "getting-started")]
 
 
 def blocks(pages, language):
@@ -109,9 +110,35 @@ def test_the_error_shown_is_what_validate_says(run):
     assert run("descheduler validate policy.yaml").err == error
 
 
-@pytest.mark.parametrize("model", field_tables.OPENED, ids=lambda model: model.__name__)
-def test_the_tables_of_fields_are_those_of_the_models(model):
-    assert f"\n{field_tables.table(model)}\n\n" in (DOCS / "policy.md").read_text()
+@pytest.mark.parametrize("page", field_tables.PAGES)
+def test_the_tables_of_fields_are_those_of_the_models(page):
+    for model in field_tables.PAGES[page]:
+        assert f"\n{field_tables.table(model)}\n\n" in (DOCS / page).read_text() + "\n"
+
+
+def test_every_strategy_is_listed_with_its_extension_point():
+    listed = dict(re.findall(r"^\| \[(\w+)\]\S+ \| `(\w+)`", (DOCS / "strategies.md").read_text(), re.MULTILINE))
+    assert listed == {name: strategy.extension_point for name, strategy in BUILT_IN.items()}
+
+
+@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_readmes_command_works_on_a_live_cluster(lab, monkeypatch, tmp_path):
+    (script,) = (block.values[0] for block in blocks([ROOT / "README.md"], "sh") if reads_a_live_cluster(block))
+    lab.load(CLUSTER)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KUBECONFIG", str(lab.kubeconfig))
+    run_script(script)
+    assert Path("report.html").read_text().lower().startswith("<!doctype html>")
 
 
 def test_the_protections_are_listed_with_their_defaults():
