@@ -42,7 +42,7 @@ def test_the_view_follows_the_cluster_and_equals_a_fresh_list(lab, client, accep
         changes.append((old and old.name, new and new.name))
 
     with LiveView(Observed(client, accept), needing(), on_pod, QUICK) as view:
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         lab.load([node("n2"), budget("web"), pod("web-2", "n2", app="web")])
         remove(lab, "web-0")
         lab.sync()
@@ -55,7 +55,7 @@ def test_the_view_follows_the_cluster_and_equals_a_fresh_list(lab, client, accep
 
 def test_the_cluster_is_built_again_only_when_something_that_is_read_changes(lab, client):
     with LiveView(client, needing(), timing=QUICK) as view:
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         first = view.cluster()
         assert view.cluster() is first
         measured = view.cluster(Usage(nodes={"n1": {"cpu": 1}}))
@@ -78,21 +78,21 @@ def test_a_helpful_kind_is_watched_from_when_a_pod_needs_it_and_the_view_waits_f
         return path
 
     with LiveView(Observed(client, rewrite=hold_up_claims), needing(), timing=QUICK) as view:
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         assert view.cluster().unread[Kind.CLAIM] == NOT_ASKED_FOR and not asked.is_set()
         lab.load([*zonal_volume("data", "a"), pod("db", "n1", spec=mounts("data"))])
         wait_until(lambda: view.pod("default", "db"))
         assert not view.is_current()
         assert Kind.CLAIM in view.cluster().unread
         allowed.set()
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         assert view.cluster().claims["default", "data"].volume == "data"
 
 
 def test_a_watch_that_ends_on_time_is_renewed_from_its_bookmark_without_a_list(lab, client):
     observed = Observed(client)
     with LiveView(observed, needing(), timing=BRIEF) as view:
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         wait_until(lambda: not view.is_current() or observed.count("nodes", watch=True) > 1)
         assert view.is_current()
         lab.load([node("n2")])
@@ -126,13 +126,13 @@ def test_a_watch_that_is_too_old_leads_to_a_new_list(lab, client):
 def test_after_a_restart_the_view_is_current_only_with_what_it_missed(lab, client):
     added = []
     with LiveView(client, needing(), lambda old, new: added.append(new.name), QUICK) as view:
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         lab.stop("kube-apiserver")
         wait_until(lambda: "cannot reach" in (view.why_not_current() or ""))
         lab.etcd.store([pod("missed", "n1")])
         restart = threading.Thread(target=lab.start_apiserver)
         restart.start()
-        assert view.wait_until_current(120)
+        wait_until(view.is_current, 120)
         assert names(view) == ["missed", "web-0", "web-1"]
         restart.join()
     assert added == ["missed"]
@@ -144,20 +144,20 @@ def test_a_half_open_connection_is_noticed_and_mended(lab, client, tmp_path):
         client_of(lab.write_kubeconfig(tmp_path / "kubeconfig", lab.token, server=relay.server)) as relayed,
         LiveView(relayed, needing(), timing=BRIEF) as view,
     ):
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         relay.silenced = True
         remove(lab, "web-0")
         wait_until(lambda: not view.is_current())
         assert names(view) == ["web-0", "web-1"]
         relay.silenced = False
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         assert names(view) == ["web-1"]
 
 
 def test_the_least_role_is_enough_and_a_later_grant_is_picked_up(lab, client):
     lab.load([budget("web")])
     with client_of(lab.grant(READ_AND_EVICT, "reader")) as limited, LiveView(limited, needing(), timing=QUICK) as view:
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         assert view.fatal is None
         assert "poddisruptionbudgets], verbs: [list]" in view.cluster().unread[Kind.BUDGET]
         rule = {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"], "verbs": ["list", "watch"]}
@@ -169,7 +169,8 @@ def test_the_least_role_is_enough_and_a_later_grant_is_picked_up(lab, client):
 def test_a_required_kind_that_may_not_be_watched_is_fatal_and_names_the_rule(lab, client):
     rules = [{**READ_AND_EVICT[0], "verbs": ["list"]}]
     with client_of(lab.grant(rules)) as limited, LiveView(limited, needing(), timing=replace(QUICK, doubt=0.2)) as view:
-        assert not view.wait_until_current(PATIENCE)
+        wait_until(lambda: view.fatal)
+        assert not view.is_current()
         assert re.search(r"resources: \[(nodes|pods)\], verbs: \[watch\]", str(view.fatal))
 
 
@@ -182,11 +183,11 @@ def test_a_refusal_is_doubted_at_first(lab, client):
             assert view.fatal is None
 
 
-def test_stopping_ends_the_threads_and_the_wait(client):
+def test_stopping_ends_the_threads(client):
     before = set(threading.enumerate())
     with LiveView(client, needing()) as view:
-        assert view.wait_until_current(PATIENCE)
-    assert not view.wait_until_current(None)
+        wait_until(view.is_current)
+    assert not view.is_current()
     assert set(threading.enumerate()) <= before
 
 
@@ -195,7 +196,7 @@ def test_what_is_held_for_sharing_does_not_grow_under_churn(lab, client, monkeyp
     lab.etcd.store([pod("old", "n1", app="steady")])
     lab.sync()
     with LiveView(client, needing(), timing=QUICK) as view:
-        assert view.wait_until_current(PATIENCE)
+        wait_until(view.is_current)
         for round_ in range(300):
             lab.etcd.store([pod("churning", "n1", app=f"app-{round_}")])
         lab.etcd.store([pod("new", "n1", app="steady")])

@@ -280,10 +280,6 @@ class Stream:
     def __exit__(self, *_: object) -> None:
         self._exchange.finish()
 
-    @property
-    def content_type(self) -> str:
-        return self._response.headers.get("Content-Type", "")
-
     def read(self, most: int = 1 << 16) -> bytes:
         """Up to `most` bytes, as soon as there are any, and none at the end. A body cut short is Unreachable."""
         return self._reading(self._response.read1, most)

@@ -7,6 +7,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -47,8 +48,8 @@ class Timing:
 
 @dataclass(frozen=True)
 class Audience:
-    lock: threading.Condition
-    """Held while a Feed changes, and notified when its state does."""
+    lock: AbstractContextManager[object]
+    """Held while a Feed changes."""
     will_hold: Callable[[Iterable[ClusterObject]], None] = lambda objects: None
     """Called with the lock, before these objects are visible."""
     changed: Callable[[list[Change]], None] = lambda changes: None
@@ -148,7 +149,6 @@ class Feed:
                 self.edition += 1
             self._vouched_until, self._trouble = until, "the server has gone silent"
             self.refused = self._refused_since = None
-            self._audience.lock.notify_all()
         self._audience.changed(changes)
         self._sweep()
 
@@ -200,7 +200,6 @@ class Feed:
             if cause != self.refused and self._refused_since is not None and now - self._refused_since >= doubted:
                 self.refused, self.objects = cause, None
                 self.edition += 1
-            self._audience.lock.notify_all()
         if self.refused and not self._required:
             return timing.ask_again
         pause, self._pause = self._pause, min(2 * self._pause, timing.longest_pause)

@@ -32,7 +32,7 @@ class LiveView:
 
     def __init__(self, client: Client, needs: Needs, on_pod: OnPod | None = None, timing: Timing | None = None) -> None:
         self.on_pod = on_pod
-        self._lock = threading.Condition()
+        self._lock = threading.RLock()
         self._client, self._needs, self._timing = client, needs, timing or Timing()
         self._feeds: dict[Kind, Feed] = {}
         self._stopped = False
@@ -53,7 +53,6 @@ class LiveView:
     def stop(self) -> None:
         with self._lock:
             self._stopped = True
-            self._lock.notify_all()
         for feed in self._feeds.values():
             feed.stop()
         deadline = time.monotonic() + _STOP_WITHIN
@@ -81,12 +80,6 @@ class LiveView:
                 if not done_without and (trouble := feed.trouble()):
                     return f"{RESOURCES[kind].plural}: {trouble}"
         return None
-
-    def wait_until_current(self, timeout: float | None) -> bool:
-        """Returns early, with False, if the view is stopped or `fatal` is set."""
-        with self._lock:
-            self._lock.wait_for(lambda: self._stopped or self.fatal or self.is_current(), timeout)
-            return self.is_current()
 
     def cluster(self, usage: Usage | None = None) -> Cluster:
         """What is known now, current or not. While nothing changes it is the same Cluster, with its indexes."""
