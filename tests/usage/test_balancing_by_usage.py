@@ -14,7 +14,12 @@ CLUSTER = [
     *(pod(f"hungry-{index}", "hot", 50) for index in range(4)),
     pod("sleepy", "cool", 2800),
 ]
-HOT, PODS = node_use("hot", "3600m"), [pod_use(f"hungry-{index}", "800m") for index in range(4)]
+
+
+def figures(cool_age=0):
+    """Made when a test runs, as they go stale within minutes."""
+    nodes = [node_use("hot", "3600m"), node_use("cool", "100m", age=cool_age)]
+    return nodes, [*(pod_use(f"hungry-{index}", "800m") for index in range(4)), pod_use("sleepy", "10m")]
 
 
 @pytest.fixture
@@ -49,7 +54,7 @@ def live_and_offline(lab, command, policy):
 
 
 def test_a_node_is_relieved_of_as_many_pods_as_their_measured_use_demands(lab, command):
-    with metrics_server(lab, [HOT, node_use("cool", "100m")], [*PODS, pod_use("sleepy", "10m")]):
+    with metrics_server(lab, *figures()):
         planned = live_and_offline(lab, command, metrics_policy())
         command(metrics_policy(), f"--kubeconfig={lab.kubeconfig}", "--secure-port=0")
     assert [eviction["node"] for eviction in planned] == ["hot", "hot"]
@@ -57,7 +62,7 @@ def test_a_node_is_relieved_of_as_many_pods_as_their_measured_use_demands(lab, c
 
 
 def test_a_node_with_a_stale_figure_or_none_is_not_taken_for_idle(lab, command):
-    with metrics_server(lab, [HOT, node_use("cool", "100m", age=600)], PODS):
+    with metrics_server(lab, *figures(cool_age=600)):
         assert live_and_offline(lab, command, metrics_policy()) == []
         log = command(metrics_policy(), f"--kubeconfig={lab.kubeconfig}", "--secure-port=0").stderr
     assert "left out the node cool" in log
