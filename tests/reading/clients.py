@@ -25,9 +25,9 @@ class Observed:
         self.paths = []
         self._client, self._accept, self._rewrite = client, accept, rewrite
 
-    def stream(self, path, *, accept, read_timeout):
+    def stream(self, path, *, accept, **options):
         self.paths.append(path)
-        return self._client.stream(self._rewrite(path), accept=self._accept or accept, read_timeout=read_timeout)
+        return self._client.stream(self._rewrite(path), accept=self._accept or accept, **options)
 
     def plurals(self):
         return {path.partition("?")[0].rpartition("/")[2] for path in self.paths}

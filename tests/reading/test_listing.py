@@ -1,4 +1,6 @@
+import gzip
 import io
+import json
 from collections import Counter
 from contextlib import nullcontext
 
@@ -10,11 +12,14 @@ from descheduler.cluster.objects import Kind
 from descheduler.cluster.wire.common import Wire
 from descheduler.cluster.wire.kinds import RESOURCES
 from descheduler.errors import DeschedulerError
-from descheduler.kube.client import JSON, PROTOBUF, ApiError
+from descheduler.kube.client import JSON, PROTOBUF, ApiError, Client
+from descheduler.kube.connection import Route
 from descheduler.kube.listing import NOT_ASKED_FOR, read_cluster
+from descheduler.kube.payloads import naming
 from descheduler.kube.protobuf.schema import fields_of
 from descheduler.kube.resources import Listing, read_payload
 from tests.builders import READ_AND_EVICT, mounts, node, pod, workload
+from tests.lab.stand_in import StandIn
 from tests.reading.clients import Observed, client_of, needing
 from tests.reading.comparing import contents
 from tests.reading.specimens import NEGATIVE, store_specimens, token_volume
@@ -83,6 +88,21 @@ def test_a_template_is_decoded_once_for_all_its_replicas(lab, client, accept, mo
     assert decoded == {"web": 1, "api": 1}
     assert len(cluster.pods) == 100
     assert len({id(each.status) for each in cluster.pods}) == 1
+
+
+@pytest.mark.parametrize(("disabled", "encoding"), [(False, "gzip"), (True, None)])
+@pytest.mark.parametrize("accept", [PROTOBUF, JSON])
+def test_a_long_list_comes_gzipped_unless_the_kubeconfig_forbids_it(lab, tmp_path, accept, disabled, encoding):
+    names = [f"web-{index:03}" for index in range(300)]
+    lab.etcd.store(pod(name, "n1", annotations={"padding": "x" * 4000}) for name in names)
+    lab.sync()
+    config = json.loads(lab.kubeconfig.read_text())
+    config["clusters"][0]["cluster"]["disable-compression"] = disabled
+    (tmp_path / "config").write_text(json.dumps(config))
+    with client_of(tmp_path / "config") as client:
+        listing = Listing(Observed(client, accept), Kind.POD)
+        assert sorted(naming(Kind.POD, payload).name for payload in listing) == names
+    assert listing.stream._response.headers.get("Content-Encoding") == encoding
 
 
 def test_only_the_kinds_that_the_policy_and_the_pods_call_for_are_asked_for(lab, client):
@@ -159,6 +179,18 @@ def test_a_list_that_is_cut_anywhere_is_an_error(lab, client, accept):
     for length in range(len(body) - 4 if accept == PROTOBUF else len(body.rstrip())):
         with pytest.raises(DeschedulerError, match="the list of nodes"):
             list(Listing(Canned(body[:length]), Kind.NODE))
+
+
+@pytest.mark.parametrize("spoil", [lambda body: body[: len(body) // 2], lambda body: body[:-8] + bytes(8)])
+def test_a_gzipped_list_that_is_cut_or_damaged_is_an_error(lab, client, spoil):
+    lab.load([node("n1"), node("n2")])
+    body = spoil(gzip.compress(client.request("GET", "/api/v1/nodes", accept=PROTOBUF).body))
+    with (
+        StandIn(lambda request: request.answer(body, headers={"Content-Encoding": "gzip"})) as server,
+        Client(Route.to(server.url)) as spoiled,
+        pytest.raises(DeschedulerError, match=" cut "),
+    ):
+        list(Listing(spoiled, Kind.NODE))
 
 
 @pytest.mark.parametrize(

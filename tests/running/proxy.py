@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 HANG_UP = "hang up before the server gets the request"
 LOSE_ANSWER = "hang up after the server has answered"
+PASSED_ON = ("Content-Type", "Content-Encoding", "Retry-After")
 
 
 @dataclass
@@ -113,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise ConnectionAbortedError
         with self.upstream.getresponse() as reply:
             request.status = reply.status
-            self.start_answer(reply.status, {h: reply.headers[h] for h in ("Content-Type", "Retry-After")})
+            self.start_answer(reply.status, {name: reply.headers[name] for name in PASSED_ON})
             if action == LOSE_ANSWER:
                 raise ConnectionAbortedError
             while data := reply.read1(1 << 16):

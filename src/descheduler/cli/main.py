@@ -86,11 +86,9 @@ def _exit_with(build: Callable[[], App]) -> NoReturn:
     for stream in ("stdin", "stdout", "stderr"):
         if getattr(sys, stream) is None:  # The caller closed it.
             setattr(sys, stream, Path(os.devnull).open("r+"))  # noqa: SIM115
-    app, words = build(), sys.argv[1:]
-    if words and words[0] in app:
-        # A command keeps nearly all that it builds until it ends, so looking for garbage only costs time.
-        gc.disable()
-    status = execute(app, words)
+    # A command keeps nearly all that it builds, so looking for garbage only costs time. A run turns it on again.
+    gc.disable()
+    status = execute(build(), sys.argv[1:])
     gc.freeze()
     sys.exit(status)
 

@@ -99,3 +99,4 @@ def _spare_the_garbage_collector() -> None:
     """Each full collection walks the lists of all pods. By default one follows every 70,000 allocations or so."""
     gc.freeze()
     gc.set_threshold(100_000, 20, 100)
+    gc.enable()

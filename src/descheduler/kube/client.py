@@ -68,6 +68,7 @@ class Client:
         headers: Iterable[tuple[str, str]] = (),
         limit: TokenBucket | None = None,
         default_namespace: str = "default",
+        compression: bool = True,
     ) -> None:
         self.route = route
         self.default_namespace = default_namespace
@@ -76,6 +77,7 @@ class Client:
         self._trust = trust or Trust()
         self._headers = [("User-Agent", "descheduler"), *headers]
         self._limit = limit
+        self._compression = compression
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._tls: tuple[tuple[bytes, bytes] | None, ssl.SSLContext] | None = None
@@ -115,9 +117,13 @@ class Client:
         finally:
             exchange.finish()
 
-    def stream(self, path: str, *, accept: str = JSON, read_timeout: float = TIMEOUT) -> Stream:
-        """A GET that is sent when the Stream is entered. The rate limit does not apply."""
-        return Stream(_Exchange(self, "GET", path, {"Accept": accept}, None, read_timeout))
+    def stream(self, path: str, *, accept: str = JSON, read_timeout: float = TIMEOUT, bulk: bool = False) -> Stream:
+        """A GET that is sent when the Stream is entered. The rate limit does not apply.
+
+        A `bulk` answer may come gzipped. Packing a list costs the server no more than encrypting what it saves.
+        """
+        headers = {"Accept": accept, "Accept-Encoding": "gzip" if bulk and self._compression else "identity"}
+        return Stream(_Exchange(self, "GET", path, headers, None, read_timeout))
 
     def wait_for_turn(self) -> None:
         """Wait out the rate limit, for a caller that must check something last and then sends `limited=False`."""

@@ -98,6 +98,7 @@ def _client_for(choice: Choice, limit: TokenBucket) -> Client:
         headers=list(_impersonation(choice.user.value)),
         limit=limit,
         default_namespace=choice.namespace,
+        compression=not server.disable_compression,
     )
 
 

@@ -29,6 +29,7 @@ class Server(Struct, rename="kebab"):
     insecure_skip_tls_verify: bool = False
     tls_server_name: str = ""
     proxy_url: str = ""
+    disable_compression: bool = False
     extensions: list[Extension] = []
 
 

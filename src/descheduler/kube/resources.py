@@ -69,7 +69,7 @@ class Listing:
 
     def __init__(self, client: Client, kind: Kind, not_older_than: str = ANY_VERSION) -> None:
         query = {"resourceVersion": not_older_than} if not_older_than else {}
-        self.stream = client.stream(_path(kind, query), accept=_ACCEPT, read_timeout=_LIST_SILENCE)
+        self.stream = client.stream(_path(kind, query), accept=_ACCEPT, read_timeout=_LIST_SILENCE, bulk=True)
         self.version = ""
         self._kind = kind
 

@@ -41,18 +41,20 @@ _parse_quantity_entry = message_class(_QuantityEntry, opened=[_Quantity]).FromSt
 @cache
 def reader(form: type) -> Callable[[bytes], Any]:
     """The function that reads `form`. It raises protobuf's DecodeError or a ValueError."""
-    parse = message_class(form).FromString
-    fields = {field.name: _converter(field) for field in fields_of(form)}
-    has_inline = any(len(field.numbers) > 1 for field in fields_of(form))
+    kind = message_class(form)
+    parse, declared = kind.FromString, dict(kind.DESCRIPTOR.fields_by_name)
+    if inline := declared.get(INLINE):
+        declared |= inline.message_type.fields_by_name
+    fields = {declared[field.name]: (field.name, _converter(field)) for field in fields_of(form)}
 
     def read(data: bytes) -> Any:
         message = parse(data)
         present = message.ListFields()
-        if has_inline:
-            present = [each for each in present if each[0].name != INLINE] + getattr(message, INLINE).ListFields()
+        if inline:
+            present = [each for each in present if each[0] is not inline] + getattr(message, INLINE).ListFields()
         values = {}
         for descriptor, value in present:
-            convert = fields[name := descriptor.name]
+            name, convert = fields[descriptor]
             values[name] = convert(value) if convert else value
         return form(**values)
 
