@@ -12,9 +12,10 @@ import yaml
 from descheduler.errors import DeschedulerError
 from descheduler.kube import auth_provider, exec_plugin
 from descheduler.kube.client import Unreachable
-from tests.connection.users import ACCOUNT, encoded, opened, user_of, whoami
+from tests.connection.users import ACCOUNT, encoded, user_of, whoami
 from tests.lab.certificates import Authority
 from tests.lab.stand_in import StandIn
+from tests.reading.clients import client_of
 
 VERSION = "client.authentication.k8s.io/v1"
 PAST, FUTURE = "2001-01-01T00:00:00Z", "2999-01-01T00:00:00+02:00"
@@ -50,7 +51,7 @@ def plugin(lab, tmp_path, monkeypatch):
 
 def test_a_plugin_runs_once_while_its_token_holds_and_may_learn_of_the_cluster(lab, plugin):
     plugin.gives(token=lab.token, expirationTimestamp=FUTURE)
-    with opened(plugin.kubeconfig(provideClusterInfo=True)) as client:
+    with client_of(plugin.kubeconfig(provideClusterInfo=True)) as client:
         assert [whoami(client), whoami(client)] == ["admin", "admin"]
     cluster = {"server": lab.server, "certificate-authority-data": encoded(lab.authority.pem)}
     assert [run["spec"] for run in plugin.runs()] == [{"interactive": False, "cluster": cluster}]
@@ -58,14 +59,14 @@ def test_a_plugin_runs_once_while_its_token_holds_and_may_learn_of_the_cluster(l
 
 def test_an_expired_token_is_replaced_before_it_is_sent(lab, plugin):
     plugin.gives(token=lab.account_token("first"), expirationTimestamp=PAST)
-    with opened(plugin.kubeconfig()) as client:
+    with client_of(plugin.kubeconfig()) as client:
         plugin.gives(token=lab.account_token("second"))
         assert whoami(client) == f"{ACCOUNT}second"
 
 
 def test_a_token_that_is_refused_before_its_time_is_replaced_once(lab, plugin):
     plugin.gives(token="revoked", expirationTimestamp=FUTURE)
-    with opened(plugin.kubeconfig()) as client:
+    with client_of(plugin.kubeconfig()) as client:
         plugin.gives(token="revoked too")
         assert client.request("GET", "/api/v1/nodes").status == 401
         assert len(plugin.runs()) == 2
@@ -80,7 +81,7 @@ def test_an_expired_certificate_is_replaced_on_a_new_connection(lab, plugin):
         plugin.gives(clientCertificateData=certificate, clientKeyData=key, expirationTimestamp=PAST)
 
     issue("first")
-    with opened(plugin.kubeconfig()) as client:
+    with client_of(plugin.kubeconfig()) as client:
         assert whoami(client) == "first"
         issue("second")
         assert whoami(client) == "second"
@@ -88,7 +89,7 @@ def test_an_expired_certificate_is_replaced_on_a_new_connection(lab, plugin):
 
 def test_a_plugin_that_fails_later_is_an_outage_that_passes(lab, plugin, tmp_path):
     plugin.gives(token=lab.token, expirationTimestamp=PAST)
-    with opened(plugin.kubeconfig()) as client:
+    with client_of(plugin.kubeconfig()) as client:
         (tmp_path / "output").unlink()
         with pytest.raises(Unreachable, match="failed with exit code 1"):
             whoami(client)
@@ -144,7 +145,7 @@ def test_an_expired_oidc_token_is_renewed_once_and_saved_for_kubectl(tmp_path):
     tokens = {"id_token": fresh, "refresh_token": "new", "access_token": "unused", "token_type": "Bearer"}
     with StandIn(lambda r: r.answer({"token_endpoint": f"{r.server.url}/token", **tokens}), authority) as server:
         path = oidc_kubeconfig(tmp_path / "config", server, authority)
-        with opened(path) as client:
+        with client_of(path) as client:
             client.request("GET", "/version")
     _, renewal, request = server.seen
     assert parse_qs(renewal.body.decode())["refresh_token"] == ["old"]
@@ -156,7 +157,7 @@ def test_an_expired_oidc_token_is_renewed_once_and_saved_for_kubectl(tmp_path):
 def test_an_issuer_that_is_not_trusted_is_told_nothing(tmp_path):
     authority = Authority()
     with StandIn(lambda r: r.answer({}), authority) as server, pytest.raises(DeschedulerError, match="gave no token"):
-        opened(oidc_kubeconfig(tmp_path / "config", server, authority, trusts_issuer=False))
+        client_of(oidc_kubeconfig(tmp_path / "config", server, authority, trusts_issuer=False))
     assert server.seen == []
 
 
@@ -164,4 +165,4 @@ def test_an_issuer_that_hangs_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr(auth_provider, "TIMEOUT", 0.5)
     authority = Authority()
     with StandIn(lambda r: r.stall(), authority) as server, pytest.raises(DeschedulerError, match="no token in"):
-        opened(oidc_kubeconfig(tmp_path / "config", server, authority))
+        client_of(oidc_kubeconfig(tmp_path / "config", server, authority))

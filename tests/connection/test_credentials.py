@@ -8,16 +8,17 @@ import pytest
 from descheduler.kube import credentials
 from descheduler.kube.client import ApiError, Unreachable
 from descheduler.kube.credentials import connect
-from tests.connection.users import ACCOUNT, encoded, opened, user_info, user_of, whoami
+from tests.connection.users import ACCOUNT, encoded, user_info, user_of, whoami
 from tests.lab.certificates import Authority
 from tests.lab.control_plane import SERVER_NAME
 from tests.lab.stand_in import StandIn
+from tests.reading.clients import client_of
 
 
 def test_a_token_file_is_found_beside_its_kubeconfig_and_followed_when_it_is_rotated(lab, tmp_path):
     token = tmp_path / "token"
     token.write_text(lab.account_token("first") + "\n")
-    with opened(lab.write_kubeconfig(tmp_path / "config", {"tokenFile": "token"})) as client:
+    with client_of(lab.write_kubeconfig(tmp_path / "config", {"tokenFile": "token"})) as client:
         assert whoami(client) == f"{ACCOUNT}first"
         token.write_text("")
         assert whoami(client) == f"{ACCOUNT}first"
@@ -71,7 +72,7 @@ def test_a_renewed_client_certificate_is_used_even_if_its_key_arrives_later(lab,
     for file, content in zip(files, lab.authority.issue("first"), strict=True):
         file.write_bytes(content)
     user = {"client-certificate": "tls.crt", "client-key": "tls.key"}
-    with opened(lab.write_kubeconfig(tmp_path / "config", user)) as client:
+    with client_of(lab.write_kubeconfig(tmp_path / "config", user)) as client:
         seen = [whoami(client)]
         for file, content in zip(files, lab.authority.issue("second"), strict=True):
             file.write_bytes(content)
@@ -81,7 +82,7 @@ def test_a_renewed_client_certificate_is_used_even_if_its_key_arrives_later(lab,
 
 def test_a_user_who_impersonates_another_has_only_the_rights_of_that_one(lab, tmp_path):
     user = {"token": lab.token, "as": "zoë", "as-groups": ["a", "b"], "as-user-extra": {"example.test/why": ["test"]}}
-    with opened(lab.write_kubeconfig(tmp_path / "config", user)) as client:
+    with client_of(lab.write_kubeconfig(tmp_path / "config", user)) as client:
         info = user_info(client)
         assert (info["username"], info["groups"][:2], info["extra"]) == ("zoë", ["a", "b"], user["as-user-extra"])
         assert client.request("GET", "/api/v1/pods").status == 403
@@ -133,6 +134,6 @@ def test_a_proxy_that_refuses_is_named_without_its_password(lab, tmp_path):
 def test_plain_http_keeps_the_path_of_the_server_and_carries_no_token(lab, tmp_path):
     with StandIn(lambda request: request.answer({})) as server:
         path = lab.write_kubeconfig(tmp_path / "config", lab.token, server=f"{server.url}/k8s/clusters/c-1/")
-        with opened(path) as client:
+        with client_of(path) as client:
             client.request("GET", "/version")
     assert [(seen.path, seen.headers["Authorization"]) for seen in server.seen] == [("/k8s/clusters/c-1/version", None)]

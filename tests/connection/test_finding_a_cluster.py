@@ -11,8 +11,9 @@ import yaml
 from descheduler.errors import DeschedulerError
 from descheduler.kube.connection import Route
 from descheduler.kube.credentials import connect
-from tests.connection.users import encoded, opened
+from tests.connection.users import encoded
 from tests.lab.certificates import Authority
+from tests.reading.clients import client_of
 
 SECRET = "s3cret-value"
 CERTIFICATE, KEY = map(encoded, Authority().issue("someone"))
@@ -148,7 +149,7 @@ BAD = {
 def test_a_bad_kubeconfig_gets_one_line_with_the_file_and_the_cause_and_no_secret(tmp_path, message):
     path = saved(tmp_path / "config", BAD[message])
     with pytest.raises(DeschedulerError, match=message) as caught:
-        opened(path)
+        client_of(path)
     assert str(path) in str(caught.value)
     assert "\n" not in str(caught.value)
     assert SECRET not in str(caught.value)
@@ -157,7 +158,7 @@ def test_a_bad_kubeconfig_gets_one_line_with_the_file_and_the_cause_and_no_secre
 @pytest.mark.parametrize(("name", "message"), [("absent", "No such file"), ("", "Is a directory")])
 def test_a_kubeconfig_that_cannot_be_read_is_named(tmp_path, name, message):
     with pytest.raises(DeschedulerError, match=f"cannot read the kubeconfig {tmp_path / name}: {message}"):
-        opened(tmp_path / name)
+        client_of(tmp_path / name)
 
 
 @pytest.mark.parametrize(

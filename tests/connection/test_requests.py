@@ -12,10 +12,11 @@ from descheduler.kube.rate_limit import TokenBucket
 from descheduler.kube.status import api_error
 from descheduler.kube.tls import Trust
 from tests.builders import budget, node, workload
-from tests.connection.users import opened, whoami
+from tests.connection.users import whoami
 from tests.lab import free_port, wait_until
 from tests.lab.certificates import Authority
 from tests.lab.stand_in import StandIn
+from tests.reading.clients import client_of
 
 AUTHORITY = Authority()
 
@@ -35,7 +36,7 @@ def test_a_refusal_is_read_alike_from_json_and_protobuf(lab, accept):
     stale["status"]["observedGeneration"] = 0
     lab.load([node("n1"), *workload("web", ["n1"]), stale])
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "web-0"}}
-    with opened(lab.kubeconfig) as client:
+    with client_of(lab.kubeconfig) as client:
         reply = client.request("POST", "/api/v1/namespaces/default/pods/web-0/eviction", body=eviction, accept=accept)
     assert reply.headers["content-type"] == accept
     for error in (reply.error(), api_error(reply.body)):
@@ -47,13 +48,13 @@ def test_a_refusal_is_read_alike_from_json_and_protobuf(lab, accept):
 @pytest.mark.parametrize("accept", [JSON, PROTOBUF])
 def test_a_stream_that_is_refused_raises_the_servers_reason(lab, accept):
     refused = pytest.raises(ApiError, match=r'403 Forbidden: .*cannot list resource "pods"')
-    with opened(lab.grant([])) as client, refused, client.stream("/api/v1/pods", accept=accept):
+    with client_of(lab.grant([])) as client, refused, client.stream("/api/v1/pods", accept=accept):
         pass
 
 
 def test_a_watch_gives_each_event_as_it_comes_until_another_thread_aborts_it(lab):
     with (
-        opened(lab.kubeconfig) as client,
+        client_of(lab.kubeconfig) as client,
         ThreadPoolExecutor() as pool,
         client.stream("/api/v1/nodes?watch=1&resourceVersion=0") as watch,
     ):
@@ -68,7 +69,7 @@ def test_a_watch_gives_each_event_as_it_comes_until_another_thread_aborts_it(lab
 
 
 def test_a_client_outlives_a_restart_of_the_server(lab):
-    with opened(lab.kubeconfig) as client, ThreadPoolExecutor(8) as pool:
+    with client_of(lab.kubeconfig) as client, ThreadPoolExecutor(8) as pool:
         assert set(pool.map(whoami, [client] * 40)) == {"admin"}
         lab.stop("kube-apiserver")
         lab.start_apiserver()

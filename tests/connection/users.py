@@ -2,7 +2,7 @@
 
 import base64
 
-from descheduler.kube.credentials import connect
+from tests.reading.clients import client_of
 
 ACCOUNT = "system:serviceaccount:default:"
 
@@ -17,12 +17,8 @@ def whoami(client):
     return user_info(client)["username"]
 
 
-def opened(kubeconfig):
-    return connect(str(kubeconfig), None, search=False)
-
-
 def user_of(kubeconfig):
-    with opened(kubeconfig) as client:
+    with client_of(kubeconfig) as client:
         return whoami(client)
 
 

@@ -1,6 +1,5 @@
 import gzip
 import io
-import json
 from collections import Counter
 from contextlib import nullcontext
 
@@ -96,10 +95,8 @@ def test_a_long_list_comes_gzipped_unless_the_kubeconfig_forbids_it(lab, tmp_pat
     names = [f"web-{index:03}" for index in range(300)]
     lab.etcd.store(pod(name, "n1", annotations={"padding": "x" * 4000}) for name in names)
     lab.sync()
-    config = json.loads(lab.kubeconfig.read_text())
-    config["clusters"][0]["cluster"]["disable-compression"] = disabled
-    (tmp_path / "config").write_text(json.dumps(config))
-    with client_of(tmp_path / "config") as client:
+    kubeconfig = lab.write_kubeconfig(tmp_path / "config", lab.token, **{"disable-compression": disabled})
+    with client_of(kubeconfig) as client:
         listing = Listing(Observed(client, accept), Kind.POD)
         assert sorted(naming(Kind.POD, payload).name for payload in listing) == names
     assert listing.stream._response.headers.get("Content-Encoding") == encoding
