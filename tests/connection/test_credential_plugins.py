@@ -57,6 +57,17 @@ def test_a_plugin_runs_once_while_its_token_holds_and_may_learn_of_the_cluster(l
     assert [run["spec"] for run in plugin.runs()] == [{"interactive": False, "cluster": cluster}]
 
 
+def test_a_plugin_learns_that_compression_is_disabled(lab, plugin):
+    plugin.gives(token=lab.token)
+    path = plugin.kubeconfig(provideClusterInfo=True)
+    config = json.loads(path.read_text())
+    config["clusters"][0]["cluster"]["disable-compression"] = True
+    path.write_text(json.dumps(config))
+    with client_of(path) as client:
+        whoami(client)
+    assert plugin.runs()[0]["spec"]["cluster"]["disable-compression"] is True
+
+
 def test_an_expired_token_is_replaced_before_it_is_sent(lab, plugin):
     plugin.gives(token=lab.account_token("first"), expirationTimestamp=PAST)
     with client_of(plugin.kubeconfig()) as client:

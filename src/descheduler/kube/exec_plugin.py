@@ -123,6 +123,7 @@ def _cluster_info(server: Server, authority: bytes | None) -> dict[str, Any]:
         "insecure-skip-tls-verify": server.insecure_skip_tls_verify,
         "certificate-authority-data": base64.b64encode(authority or b"").decode(),
         "proxy-url": server.proxy_url,
+        "disable-compression": server.disable_compression,
         "config": next((item.extension for item in server.extensions if item.name == _CLUSTER_EXTENSION), None),
     }
     return {key: value for key, value in info.items() if value}
