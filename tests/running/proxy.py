@@ -40,6 +40,7 @@ class Proxy(ThreadingHTTPServer):
     """`intercept(request)` runs first. It may block, and may return HANG_UP, LOSE_ANSWER or a `refusal`."""
 
     daemon_threads = False
+    request_queue_size = 128
 
     def __init__(self, lab):
         super().__init__(("127.0.0.1", 0), _Handler)

@@ -1,5 +1,9 @@
 """In a long plan under a high rate limit, requests overlap. The proxy holds one back to see which pass it."""
 
+import threading
+
+import pytest
+
 from descheduler.controller.execution import most_in_flight
 from tests.builders import budget
 from tests.lab import wait_until
@@ -11,7 +15,7 @@ WARM_UP = [f"a-{number:02}" for number in range(21)]
 
 
 def test_requests_do_not_overlap_under_the_default_rate_limit():
-    assert [most_in_flight(qps) for qps in (0, 5, 50, 51, -1)] == [1, 1, 1, 4, 4]
+    assert [most_in_flight(qps) for qps in (0, 5, 50, 51, -1)] == [1, 1, 1, 32, 32]
 
 
 def test_up_to_three_pass_an_unanswered_eviction_and_sigterm_accounts_for_them_all(lab, proxy, start):
@@ -25,6 +29,52 @@ def test_up_to_three_pass_an_unanswered_eviction_and_sigterm_accounts_for_them_a
     assert run.evicted == terminating(lab) == [*WARM_UP, *"pqr"]
     assert [line["pod"]["name"] for line in run.logged("may have been evicted")] == ["held"]
     assert run.logged(SUMMARY)[0]["untried"] == 3
+
+
+@pytest.mark.parametrize(("successes", "passing"), [(50, 9), (200, 31)])
+def test_more_overlap_the_longer_all_goes_well_up_to_a_bound(lab, proxy, start, successes, passing):
+    before, after = [f"a-{number:03}" for number in range(successes)], [f"z-{number:02}" for number in range(40)]
+    lab.load([*NODES, *misplaced(*before, "held", *after)])
+    proxy.intercept = lambda request: request.evicts == "held" and proxy.closing.wait()
+    run = start(kubeconfig=proxy.kubeconfig)
+    run.until(lambda: len(terminating(lab)) >= successes + passing and len(events(lab)) == successes)
+
+    assert run.terminate() == 0
+
+    assert run.evicted == terminating(lab) == [*before, *after[:passing]]
+    assert run.logged(SUMMARY)[0]["untried"] == len(after) - passing
+
+
+def test_after_a_refusal_each_eviction_waits_again(lab, proxy, start):
+    before, after = [f"a-{number:02}" for number in range(50)], [f"z-{number:02}" for number in range(20)]
+    lab.load([*NODES, *misplaced(*before, "refused", *after)])
+    denied = refusal(403, 'admission webhook "keep" denied the request')
+    proxy.intercept = lambda request: (
+        denied if request.evicts == "refused" else request.evicts == after[9] and proxy.closing.wait()
+    )
+    run = start(kubeconfig=proxy.kubeconfig)
+    run.until(lambda: after[9] in [request.evicts for request in proxy.evictions] and len(events(lab)) == 59)
+
+    assert run.terminate() == 0
+
+    assert run.evicted == terminating(lab) == [*before, *after[:9]]
+    assert run.logged(SUMMARY)[0]["untried"] == 10
+
+
+def test_events_overlap_as_well_and_each_is_written_once(lab, proxy, start):
+    lab.load([*NODES, *misplaced(*"abc")])
+    all_three = threading.Barrier(3, timeout=60)
+
+    def hold_until_all_have_come(request):
+        if request.path.endswith("/events"):
+            all_three.wait()
+
+    proxy.intercept = hold_until_all_have_come
+
+    assert start(kubeconfig=proxy.kubeconfig).exit_code() == 0
+
+    assert sorted(event["regarding"]["name"] for event in events(lab)) == [*"abc"]
+    assert [request.status for request in proxy.requests if request.path.endswith("/events")] == [201] * 3
 
 
 def test_an_eviction_waits_for_one_under_the_same_budget_and_limits_hold(lab, proxy, start):

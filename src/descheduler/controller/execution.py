@@ -23,7 +23,9 @@ PLAN_LIFETIME = 60.0
 
 _OVERLAP_ABOVE_QPS = 50
 _OVERLAP_AFTER = 20
-_MOST_IN_FLIGHT = 4
+_SUCCESSES_PER_REQUEST = 5
+# The API server and etcd batch what overlaps: at 32, an eviction costs them a third less than at 4.
+_MOST_IN_FLIGHT = 32
 
 
 def most_in_flight(qps: float) -> int:
@@ -34,7 +36,7 @@ def most_in_flight(qps: float) -> int:
 @dataclass(kw_only=True)
 class Execution:
     """Each eviction waits for the answer to the one before, until many in a row have gone well. From then to the
-    next refusal, it waits only for those that it depends on.
+    next refusal, it waits only for those that it depends on, and more may overlap the longer all goes well.
     """
 
     cluster: Cluster
@@ -68,7 +70,8 @@ class Execution:
         return not self._setbacks and not self.progress.untried
 
     def _must_wait(self, eviction: Eviction) -> bool:
-        if self._streak < _OVERLAP_AFTER or len(self._in_flight) >= self.most_in_flight:
+        earned = self._streak // _SUCCESSES_PER_REQUEST
+        if self._streak < _OVERLAP_AFTER or len(self._in_flight) >= min(earned, self.most_in_flight):
             return True
         # Two evictions under one budget would collide over its status, and the server then pauses for half a second.
         budgets = {budget.name for budget in self.cluster.budgets_of(eviction.pod.template)}

@@ -54,7 +54,8 @@ def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], N
         if watched:
             closing.callback(watched.close)
         view: View = watched or ListedView(client, pace)
-        events = None if settings.dry_run else _start_events(client, shutdown, closing)
+        overlap = most_in_flight(settings.qps)
+        events = None if settings.dry_run else _start_events(client, overlap, shutdown, closing)
         _spare_the_garbage_collector()
         if pace.election:
             _stand_by(pace.election, pace, closing)
@@ -68,7 +69,7 @@ def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], N
             recorder=Recorder(metrics, events),
             metrics=metrics,
             span=span,
-            most_in_flight=most_in_flight(settings.qps),
+            most_in_flight=overlap,
             background=BackgroundEvictions(metrics) if settings.evictions_in_background else None,
             show_dry_run=show_dry_run if settings.dry_run else None,
         )
@@ -80,8 +81,8 @@ def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], N
             cycles.run(policy_file.policy, Progress())
 
 
-def _start_events(client: Client, shutdown: Shutdown, closing: ExitStack) -> EventWriter:
-    events = EventWriter(client, logs.warning)
+def _start_events(client: Client, overlap: int, shutdown: Shutdown, closing: ExitStack) -> EventWriter:
+    events = EventWriter(client, logs.warning, overlap)
     closing.callback(lambda: events.close(lambda: shutdown.patience(_EVENTS_PATIENCE, after_signal=1.2)))
     return events
 

@@ -31,17 +31,18 @@ def micro_time(moment: datetime) -> str:
 class EventWriter:
     """It only ever creates Events, and does not repeat a warning."""
 
-    def __init__(self, client: Client, warn: Callable[[str], None]) -> None:
+    def __init__(self, client: Client, warn: Callable[[str], None], most_in_flight: int = 1) -> None:
         self._client = client
         self._warn = warn
+        self._most_in_flight = most_in_flight
         self._instance = f"{_CONTROLLER}-{socket.gethostname()}"[:128]
         self._queue: queue.SimpleQueue[tuple[str, dict[str, object]] | None] = queue.SimpleQueue()
         self._given_up = threading.Event()
         self._last_trouble = ""
         self._handled = 0
         self._recorded = 0
-        self._thread = threading.Thread(target=self._write_all, name="events", daemon=True)
-        self._thread.start()
+        self._lock = threading.Lock()
+        self._writers: list[threading.Thread] = []
 
     @property
     def unwritten(self) -> int:
@@ -55,12 +56,14 @@ class EventWriter:
 
     def close(self, patience: Callable[[], float]) -> None:
         """Write what is left, until none has been written for `patience()` seconds, which may shrink meanwhile."""
-        self._queue.put(None)
+        for _ in self._writers:
+            self._queue.put(None)
         handled, since = self._handled, time.monotonic()
-        while self._thread.is_alive() and time.monotonic() - since < patience():
-            self._thread.join(0.02)
-            if handled != self._handled:
-                handled, since = self._handled, time.monotonic()
+        for writer in self._writers:
+            while writer.is_alive() and time.monotonic() - since < patience():
+                writer.join(0.02)
+                if handled != self._handled:
+                    handled, since = self._handled, time.monotonic()
         self._given_up.set()
         if self.unwritten:
             self._warn(f"{self.unwritten} Events were not written before the exit")
@@ -92,11 +95,15 @@ class EventWriter:
         }
         self._recorded += 1
         self._queue.put((about.namespace, event))
+        if len(self._writers) < min(self.unwritten, self._most_in_flight):
+            self._writers.append(threading.Thread(target=self._write_all, name="events", daemon=True))
+            self._writers[-1].start()
 
     def _write_all(self) -> None:
         while (item := self._queue.get()) and not self._given_up.is_set():
             self._write(*item)
-            self._handled += 1
+            with self._lock:
+                self._handled += 1
 
     def _write(self, namespace: str, event: dict[str, object]) -> None:
         path = f"/apis/events.k8s.io/v1/namespaces/{quote(namespace, safe='')}/events"
@@ -128,6 +135,7 @@ class EventWriter:
             self._trouble("refused", f"Events are refused: {error}")
 
     def _trouble(self, kind: str, warning: str) -> None:
-        if kind != self._last_trouble:
-            self._last_trouble = kind
-            self._warn(warning)
+        with self._lock:
+            if kind != self._last_trouble:
+                self._last_trouble = kind
+                self._warn(warning)

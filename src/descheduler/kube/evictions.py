@@ -77,9 +77,12 @@ def request_eviction(client: Client, eviction: Eviction, grace_period_seconds: i
 
 
 def has_changed(client: Client, pod: Pod) -> bool:
-    """Whether the API server shows that the pod is no longer as planned. If it does not say, the precondition will."""
+    """Whether the API server shows that the pod is no longer as planned. If it does not say, the precondition will.
+
+    The answer is from the server's cache, which a loop's watch relies on too, and so does not queue behind evictions.
+    """
     try:
-        reply = client.request("GET", _path(pod), timeout=_TIMEOUT, limited=False)
+        reply = client.request("GET", f"{_path(pod)}?resourceVersion=0", timeout=_TIMEOUT, limited=False)
         if reply.status != 200:
             return reply.status == 404
         now = msgspec.json.decode(reply.body, type=_Pod)
