@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from urllib3 import HTTPHeaderDict, HTTPResponse
 
 from descheduler.errors import DeschedulerError
 from descheduler.kube.connection import NETWORK_ERRORS, Connection, Route, describe, was_dropped
+from descheduler.kube.gzipped import Gzipped
 from descheduler.kube.identity import Credential, Identity, Stored
 from descheduler.kube.rate_limit import TokenBucket
 from descheduler.kube.status import ApiError, Unreachable, api_error, excerpt
@@ -120,7 +122,7 @@ class Client:
     def stream(self, path: str, *, accept: str = JSON, read_timeout: float = TIMEOUT, bulk: bool = False) -> Stream:
         """A GET that is sent when the Stream is entered. The rate limit does not apply.
 
-        A `bulk` answer may come gzipped. Packing a list costs the server no more than encrypting what it saves.
+        A `bulk` answer may come gzipped. Packing a list costs the server little more than sending what it saves.
         """
         headers = {"Accept": accept, "Accept-Encoding": "gzip" if bulk and self._compression else "identity"}
         return Stream(_Exchange(self, "GET", path, headers, None, read_timeout))
@@ -278,6 +280,9 @@ class Stream:
             self._response = self._exchange.start()
             if self._response.status != HTTPStatus.OK:
                 raise self._exchange.read_all(self._response).error()
+            self._fill: Callable[[int], bytes] = self._response.read
+            if self._response.headers.get("Content-Encoding") == "gzip":
+                self._fill = Gzipped(partial(self._response.read, decode_content=False)).read
         except BaseException:
             self._exchange.finish()
             raise
@@ -290,9 +295,9 @@ class Stream:
         """Up to `most` bytes, as soon as there are any, and none at the end. A body cut short is Unreachable."""
         return self._reading(self._response.read1, most)
 
-    def fill(self, size: int) -> bytes:
-        """`size` bytes, and fewer only at the end. A list comes in small chunks, which `read` would give one by one."""
-        return self._reading(self._response.read, size)
+    def fill(self, most: int) -> bytes:
+        """As `read`, but it waits for many bytes. A list comes in small chunks, which `read` would give one by one."""
+        return self._reading(self._fill, most)
 
     def _reading(self, read: Callable[[int], bytes], size: int) -> bytes:
         with self._exchange.translating():
