@@ -17,6 +17,7 @@ def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> 
     share = pool.share
     together, apart = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
     demand = _demand(pool, spec)
+    node_rules, tolerations = _reach(pool, spec)
     decoded = PodSpec(
         requests=demand.requests,
         scored_requests=demand.scored_requests,
@@ -29,8 +30,8 @@ def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> 
         gated=bool(spec.scheduling_gates),
         images=share(tuple([share(each.image) for each in spec.containers])),
         init_images=share(tuple([share(each.image) for each in spec.init_containers])),
-        node_rules=_node_rules(pool, spec),
-        tolerations=share(tuple([Toleration(t.key, t.operator, t.value, t.effect) for t in spec.tolerations])),
+        node_rules=node_rules,
+        tolerations=tolerations,
         spread=tuple([_spread(pool, each, labels) for each in spec.topology_spread_constraints]),
         affinity=tuple([_pod_term(pool, term, namespace) for term in together.required]),
         anti_affinity=tuple([_pod_term(pool, term, namespace) for term in apart.required]),
@@ -67,10 +68,17 @@ def _demand(pool: Pool, spec: wire.PodSpec) -> PodSpec:
     return pool.once(fingerprint((sizes, len(spec.containers), spec.resources, spec.overhead)), compute)
 
 
-def _node_rules(pool: Pool, spec: wire.PodSpec) -> NodeRules:
+def _reach(pool: Pool, spec: wire.PodSpec) -> tuple[NodeRules, tuple[Toleration, ...]]:
+    """What decides which nodes a pod can use. Workloads mostly agree on that."""
     affinity = spec.affinity.node_affinity
-    preferred = tuple([(each.weight, node_term(pool, each.preference)) for each in affinity.preferred])
-    return pool.share(NodeRules(selector(pool, spec.node_selector), node_terms(pool, affinity.required), preferred))
+
+    def compute() -> tuple[NodeRules, tuple[Toleration, ...]]:
+        preferred = tuple([(each.weight, node_term(pool, each.preference)) for each in affinity.preferred])
+        rules = NodeRules(selector(pool, spec.node_selector), node_terms(pool, affinity.required), preferred)
+        tolerations = tuple([Toleration(t.key, t.operator, t.value, t.effect) for t in spec.tolerations])
+        return pool.share(rules), pool.share(tolerations)
+
+    return pool.once(fingerprint((spec.node_selector, affinity, spec.tolerations)), compute)
 
 
 def _spread(pool: Pool, constraint: wire.SpreadConstraint, labels: Labels) -> Spread:

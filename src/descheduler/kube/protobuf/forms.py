@@ -77,10 +77,24 @@ def _converter(field: Field) -> Callable[[Any], Any] | None:
     return (lambda parts: tuple(map(part, parts[:]))) if field.collection else part
 
 
+class _Remembered(dict[bytes, Any]):
+    """Unlike with a cache behind a test of the size, a hit runs no Python code."""
+
+    def __init__(self, read: Callable[[bytes], Any]) -> None:
+        self._read = read
+
+    def __missing__(self, data: bytes) -> Any:
+        value = self._read(data)
+        if len(data) <= _SMALL:
+            if len(self) >= _REMEMBERED:
+                self.clear()
+            self[data] = value
+        return value
+
+
 @cache
 def _remembering(read: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
-    recall = lru_cache(_REMEMBERED)(read)
-    return lambda data: recall(data) if len(data) <= _SMALL else read(data)
+    return _Remembered(read).__getitem__
 
 
 def _time(timestamp: bytes) -> datetime | None:

@@ -6,6 +6,7 @@ every replica. Those bytes find the Template, and are decoded only when they are
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 
 from descheduler.cluster.decode.objects import Decoder
@@ -31,7 +32,7 @@ _OPENED = (
     wire.Terminated,
 )
 # A map entry starts with its key: the tag of field 1, a one-byte length, the text.
-_ENTRIES_READ = tuple(bytes([0x0A, len(key)]) + key.encode() for key in ANNOTATIONS_READ)
+_is_read = re.compile(b"|".join(re.escape(bytes([0x0A, len(key)]) + key.encode()) for key in ANNOTATIONS_READ)).match
 
 
 class PodReader:
@@ -50,7 +51,7 @@ class PodReader:
         metadata, spec, status = message.metadata, message.spec, message.status
         name, uid, node_name = metadata.name, metadata.uid, spec.node_name
         created, deleted, started = metadata.creation_timestamp, metadata.deletion_timestamp, status.start_time
-        annotations = [entry for entry in metadata.annotations[:] if entry.startswith(_ENTRIES_READ)]
+        annotations = list(filter(_is_read, metadata.annotations[:]))
 
         for own in ("name", "uid", "creation_timestamp", "deletion_timestamp", "annotations"):
             metadata.ClearField(own)
