@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from descheduler.cluster.node_table import Floats, Ints, NodeTable
+from descheduler.cluster.node_table import Column, Floats, Ints, NodeTable
 from descheduler.cluster.pods import PodSpec
 
 MIB = 2**20
@@ -22,13 +22,14 @@ def _tagged(image: str) -> str:
 class ImageRules:
     def __init__(self, table: NodeTable) -> None:
         self._node_count = len(table)
-        self._nodes: dict[str, list[int]] = defaultdict(list)
+        stocks = Column(node.images for node in table.nodes)
+        stocked_in: dict[str, list[int]] = defaultdict(list)
         self._sizes: dict[str, int] = {}
-        for at, node in enumerate(table.nodes):
-            for name, size in node.images:
-                self._nodes[name].append(at)
+        for code, images in enumerate(stocks.values):
+            for name, size in images:
+                stocked_in[name].append(code)
                 self._sizes.setdefault(name, size)
-        self._holders = cache(lambda name: np.unique(np.array(self._nodes[name], np.int64)))
+        self._holders = cache(lambda name: np.flatnonzero(np.isin(stocks.codes, stocked_in[name])))
 
     def score(self, spec: PodSpec) -> Floats | None:
         images = [_tagged(image) for image in (*spec.init_images, *spec.images)]

@@ -31,14 +31,16 @@ def _is_in_state(args: RestartsArgs, status: PodStatus) -> bool:
 
 def nominate(args: RestartsArgs, cycle: Cycle) -> None:
     cycle.note(f"no pod has restarted {args.pod_restart_threshold} times{_states(args)}", idle=True)
-    pods = list(cycle.pods(finished=True))
+    everywhere, threshold = cycle.cluster.pods, args.pod_restart_threshold
     # Few states are distinct, and they are shared. Hashing one would cost more than judging it.
-    states = {id(pod.status): pod.status for pod in pods}
+    states = {id(pod.status): pod.status for pod in everywhere}
     counts = {key: _restarts(args, status) for key, status in states.items() if _is_in_state(args, status)}
-    restarting = [pod for pod in pods if counts.get(id(pod.status), 0) >= args.pod_restart_threshold]
-    for pod in sorted(restarting, key=lambda pod: (cycle.position(pod), -counts[id(pod.status)])):
-        restarts = counts[id(pod.status)]
-        cycle.propose(pod, f"has restarted {restarts} times, and the threshold is {args.pod_restart_threshold}")
+    too_many = {key: count for key, count in counts.items() if count >= threshold}
+    affected = {pod.node_name for pod in everywhere if id(pod.status) in too_many}
+    for node in (node for node in cycle.nodes if node.name in affected):
+        restarting = [pod for pod in cycle.pods_on(node, finished=True) if id(pod.status) in too_many]
+        for pod in sorted(restarting, key=lambda pod: -too_many[id(pod.status)]):
+            cycle.propose(pod, f"has restarted {too_many[id(pod.status)]} times, and the threshold is {threshold}")
 
 
 def _states(args: RestartsArgs) -> str:
