@@ -124,7 +124,8 @@ def race(nodes: int, peer: Path | None, rounds: int) -> tuple[dict[str, Run], tu
         for turn in range(rounds):
             for name, (command, policy) in entries.items():
                 runs[name].append(run_once(lab, command, policy))
-                print(f"round {turn + 1}, {name}: {runs[name][-1].wall_s:.1f} s", file=sys.stderr)
+                run = runs[name][-1]
+                print(f"round {turn + 1}, {name}: {run.wall_s:.1f} s, API CPU {run.api_cpu_s:.1f} s", file=sys.stderr)
         cycles = loop(lab, default)
     return {name: Run(*map(statistics.median, zip(*turns, strict=True))) for name, turns in runs.items()}, cycles
 
