@@ -131,8 +131,8 @@ def race(nodes: int, peer: Path | None, rounds: int, *, collect: bool) -> tuple[
             for name, (command, policy) in entries.items():
                 if collect:
                     _collect_garbage(lab)
-                runs[name].append(run_once(lab, command, policy))
-                run = runs[name][-1]
+                run = run_once(lab, command, policy)
+                runs[name].append(run)
                 print(f"round {turn + 1}, {name}: {run.wall_s:.1f} s, API CPU {run.api_cpu_s:.1f} s", file=sys.stderr)
         if collect:
             _collect_garbage(lab)

@@ -27,13 +27,13 @@ class Plugin:
     def __init__(self, lab, folder):
         self._lab, self._folder = lab, folder
 
-    def kubeconfig(self, body='cat "$FOLDER/output"', **settings):
+    def kubeconfig(self, body='cat "$FOLDER/output"', cluster=None, **settings):
         script = self._folder / "plugin"
         script.write_text(f'#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" >> "$1"\n{body}\n')
         script.chmod(0o755)
         given = {"args": [str(self._folder / "runs")], "env": [{"name": "FOLDER", "value": str(self._folder)}]}
         plugin = {"apiVersion": VERSION, "command": "./plugin", **given, **settings}
-        return self._lab.write_kubeconfig(self._folder / "config", {"exec": plugin})
+        return self._lab.write_kubeconfig(self._folder / "config", {"exec": plugin}, **(cluster or {}))
 
     def gives(self, **status):
         output = {"apiVersion": VERSION, "kind": "ExecCredential", "status": status}
@@ -59,11 +59,7 @@ def test_a_plugin_runs_once_while_its_token_holds_and_may_learn_of_the_cluster(l
 
 def test_a_plugin_learns_that_compression_is_disabled(lab, plugin):
     plugin.gives(token=lab.token)
-    path = plugin.kubeconfig(provideClusterInfo=True)
-    config = json.loads(path.read_text())
-    config["clusters"][0]["cluster"]["disable-compression"] = True
-    path.write_text(json.dumps(config))
-    with client_of(path) as client:
+    with client_of(plugin.kubeconfig(cluster={"disable-compression": True}, provideClusterInfo=True)) as client:
         whoami(client)
     assert plugin.runs()[0]["spec"]["cluster"]["disable-compression"] is True
 

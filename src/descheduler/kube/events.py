@@ -31,7 +31,7 @@ def micro_time(moment: datetime) -> str:
 class EventWriter:
     """It only ever creates Events, and does not repeat a warning."""
 
-    def __init__(self, client: Client, warn: Callable[[str], None], most_in_flight: int = 1) -> None:
+    def __init__(self, client: Client, warn: Callable[[str], None], most_in_flight: int) -> None:
         self._client = client
         self._warn = warn
         self._most_in_flight = most_in_flight
