@@ -9,7 +9,8 @@ from benchmarks.policies import write_policy
 from descheduler import cluster_of, load_policy, plan
 from descheduler.cluster.selectors import Selector
 from descheduler.scheduler.profile import Profile
-from tests.builders import NOW
+from tests.builders import NOW, node, pod, policy, workload
+from tests.planned import IMPROVE, plan_of
 
 
 @pytest.mark.parametrize("guarded", [False, True])
@@ -23,10 +24,23 @@ def test_selectors_are_evaluated_and_nodes_ranked_in_proportion_to_the_cluster(s
 
     count(Selector, "matches")
     count(Profile, "rank")
-    policy = load_policy(write_policy(tmp_path, guarded=guarded))
+    chart = load_policy(write_policy(tmp_path, guarded=guarded))
     work = []
     for nodes in (30, 120):
         calls.clear()
-        assert plan(cluster_of(Fleet(nodes, shape=shape).objects()), policy, NOW).evictions
+        assert plan(cluster_of(Fleet(nodes, shape=shape).objects()), chart, NOW).evictions
         work.append(calls.total())
     assert work[1] < 8 * work[0], work
+
+
+def test_a_guarded_drain_ranks_the_nodes_once_for_each_pod(monkeypatch):
+    ranked, rank = [], Profile.rank
+    monkeypatch.setattr(Profile, "rank", lambda *args: ranked.append(args) or rank(*args))
+    cluster = [node("old", taint="retired"), node("a"), node("b"), *workload("web", ["old"] * 6 + ["a", "b"], 100)]
+    # A pod that left `a` makes the moment at which it is gone worth a second look.
+    cluster.append(pod("crashing", "a", status={"containerStatuses": [{"name": "app", "restartCount": 9}]}))
+    document = policy(
+        RemovePodsHavingTooManyRestarts={"podRestartThreshold": 5}, RemovePodsViolatingNodeTaints={}, guards=IMPROVE
+    )
+    assert len(plan_of(cluster, document).evictions) == 7
+    assert sum(template.labels["app"] == "web" for _, template, _ in ranked) == 6

@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 from descheduler.cluster.snapshot import cluster_of
+from descheduler.planning.placement import Improvement
 from descheduler.planning.simulation import Ending, simulate
 from descheduler.policy.load import policy_of
 from descheduler.scheduler.forecast import Fate
@@ -32,6 +33,16 @@ def test_a_plan_does_not_depend_on_the_order_of_objects(guards):
         assert plan_of(rng.sample(cluster, len(cluster)), document) == plan, seed
         evictions += len(plan.evictions)
     assert evictions > len(SEEDS)
+
+
+def test_a_sure_mend_gets_the_verdict_that_its_chances_would_give(monkeypatch):
+    is_sure, answers = Improvement._mends_wherever_it_lands, Counter()
+    for seed, _, cluster, document in seeded(guards=IMPROVE):
+        monkeypatch.setattr(Improvement, "_mends_wherever_it_lands", is_sure)
+        plan = plan_of(cluster, document)
+        monkeypatch.setattr(Improvement, "_mends_wherever_it_lands", lambda *args: answers.update([is_sure(*args)]))
+        assert plan_of(cluster, document) == plan, seed
+    assert min(answers[True], answers[False]) > 10, answers
 
 
 def test_a_plan_never_exceeds_a_limit_a_budget_or_a_cap(guards):

@@ -61,6 +61,9 @@ class Improvement:
         self._gained = False
 
     def objection(self, outlook: Outlook, *, last: bool) -> Objection | None:
+        if self._mends_wherever_it_lands(outlook):
+            self._gained = True
+            return None
         least_chance, gains = 1.0, outlook.seat is not None
         for targets, chances in self._forecaster.possible_landings(outlook, SCORE_MARGIN):
             move = Move(outlook.pod, self._own.cycle.position(outlook.pod), targets)
@@ -74,6 +77,14 @@ class Improvement:
         self._chance *= least_chance
         self._gained |= gains
         return None
+
+    def _mends_wherever_it_lands(self, outlook: Outlook) -> bool:
+        """Then the chances do not matter. They are the dearest part of a drain, which moves pods by the thousand."""
+        pod = outlook.pod
+        if outlook.ranking is None or not self._own.mends_hard_rule(pod):
+            return False
+        change = self._own.change(Move(pod, self._own.cycle.position(pod), self._forecaster.open_to(pod)))
+        return change is not None and bool((change < 0).all())
 
     def _own_faults(self, move: Move, change: Floats | None, last: bool) -> list[tuple[Mask, str]]:
         if self._own.step.strategy.measure is None:

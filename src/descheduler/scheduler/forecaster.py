@@ -80,6 +80,10 @@ class Forecaster:
             if later.has_seat:
                 yield later.chances(margin)
 
+    def open_to(self, pod: Pod) -> Ints:
+        """The nodes that its replacement could get at any moment, however the other pods move."""
+        return self._profile.open_to(pod.spec).nonzero()[0]
+
     def verdicts(self, outlook: Outlook) -> tuple[NodeVerdict, ...]:
         """Every node, the best first."""
         if (ranking := outlook.ranking) is None:
