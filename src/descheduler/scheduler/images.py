@@ -7,8 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from descheduler.cluster.node_table import Column, Floats, Ints, NodeTable
+from descheduler.cluster.node_table import Column, Ints, NodeTable
 from descheduler.cluster.pods import PodSpec
+from descheduler.scheduler.points import Points, rounded_down
 
 MIB = 2**20
 TOO_SMALL_TO_MATTER = 23 * MIB
@@ -31,7 +32,7 @@ class ImageRules:
                 self._sizes.setdefault(name, size)
         self._holders = cache(lambda name: np.flatnonzero(np.isin(stocks.codes, stocked_in[name])))
 
-    def score(self, spec: PodSpec) -> Floats | None:
+    def score(self, spec: PodSpec) -> Points | None:
         images = [_tagged(image) for image in (*spec.init_images, *spec.images)]
         held = [image for image in images if image in self._sizes]
         if not held:
@@ -41,5 +42,4 @@ class ImageRules:
             holders: Ints = self._holders(image)
             present[holders] += int(self._sizes[image] * (len(holders) / self._node_count))
         least, most = TOO_SMALL_TO_MATTER, FULL_SCORE_PER_CONTAINER * len(images)
-        score: Floats = np.floor(100 * (present.clip(least, most) - least) / (most - least))
-        return score
+        return rounded_down(100 * (present.clip(least, most) - least) / (most - least))

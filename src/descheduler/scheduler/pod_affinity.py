@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from descheduler.cluster.matching import SelectorIndex
-from descheduler.cluster.node_table import Floats, Ints, Mask
+from descheduler.cluster.node_table import Ints, Mask
 from descheduler.cluster.pods import PodTerm, Template
+from descheduler.scheduler.points import Points, rounded_down
 from descheduler.scheduler.what_if import View, WhatIf
 
 REQUIRED_AFFINITY_WEIGHT = 1
@@ -86,12 +87,11 @@ class PodAffinityRules:
             nearby = np.array([topology.labelled for topology in topologies])  # the first of its group
         return np.asarray(nearby.all(axis=0))
 
-    def score(self, template: Template, feasible: Ints, view: View) -> Floats | None:
+    def score(self, template: Template, feasible: Ints, view: View) -> Points | None:
         pulls = [weight * matching_nearby(self._what_if, term, view) for weight, term in template.spec.pod_preferences]
         pulls += [weight * carriers for weight, carriers in self._weighing.selecting(template, view)]
         if not pulls:
             return None
         pull = sum(pulls[1:], pulls[0])[feasible]
         least, most = pull.min(), pull.max()
-        score: Floats = np.floor(100 * ((pull - least) / max(1, most - least)))
-        return score
+        return rounded_down(100 * ((pull - least) / max(1, most - least)))

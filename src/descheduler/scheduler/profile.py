@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from descheduler.cluster.node_table import Floats, Ints, Mask
 from descheduler.cluster.nodes import CORDONED, NOT_READY, untolerated
 from descheduler.cluster.objects import Kind
@@ -15,6 +13,7 @@ from descheduler.scheduler import sampling
 from descheduler.scheduler.host_ports import HostPortRules
 from descheduler.scheduler.images import ImageRules
 from descheduler.scheduler.pod_affinity import PodAffinityRules
+from descheduler.scheduler.points import Points, no_points, rounded_down
 from descheduler.scheduler.resources import ResourceRules, Room
 from descheduler.scheduler.settings import SchedulerSettings
 from descheduler.scheduler.spread import SpreadRules
@@ -40,9 +39,9 @@ class Ranking:
     """Each with what is wrong with the nodes that fail it."""
     feasible: Ints
     """In walking order."""
-    scores: dict[str, Floats]
+    scores: dict[str, Points]
     """Over `feasible`, not yet weighted. A score that does not apply to the pod is left out."""
-    totals: Floats
+    totals: Points
     sample_size: int
 
     @property
@@ -95,7 +94,7 @@ class Profile:
         ]
         feasible = self._order[self._passing(filters)[self._order].nonzero()[0]]
         scores = dict(self._scores(template, feasible, view, room)) if len(feasible) else {}
-        totals = np.zeros(len(feasible))
+        totals = no_points(len(feasible))
         for name, score in scores.items():
             totals += score if WEIGHTS[name] == 1 else WEIGHTS[name] * score
         return Ranking(filters, feasible, scores, totals, self._sample_size)
@@ -144,7 +143,7 @@ class Profile:
         yield "an untolerated taint", table.tolerated(spec.tolerations)
         yield "node selector or affinity", table.accepted(spec.node_rules)
 
-    def _scores(self, template: Template, feasible: Ints, view: View, room: Room) -> Iterator[tuple[str, Floats]]:
+    def _scores(self, template: Template, feasible: Ints, view: View, room: Room) -> Iterator[tuple[str, Points]]:
         spec, table = template.spec, self._table
         if self._has_soft_taints:
             yield "taints", 100 - _share_of_most(table.untolerated(spec.tolerations, ("PreferNoSchedule",))[feasible])
@@ -161,6 +160,5 @@ class Profile:
             yield "imageLocality", score[feasible]
 
 
-def _share_of_most(values: Ints) -> Floats:
-    share: Floats = np.floor(100 * values / max(1, values.max()))
-    return share
+def _share_of_most(values: Ints) -> Points:
+    return rounded_down(100 * values / max(1, values.max()))

@@ -9,6 +9,7 @@ import numpy as np
 
 from descheduler.cluster.node_table import Floats, Ints, Mask
 from descheduler.cluster.pods import PodSpec
+from descheduler.scheduler.points import Points, no_points, rounded_down
 from descheduler.scheduler.settings import SchedulerSettings
 from descheduler.scheduler.what_if import Gauge, View, WhatIf
 
@@ -25,8 +26,8 @@ class Room:
     """What every node offers to pods of one size."""
 
     filters: list[tuple[str, Mask]]
-    allocation: Floats
-    balance: Floats | None
+    allocation: Points
+    balance: Points | None
     seen: int | None = None
     """How much of the what-if log it reflects."""
 
@@ -72,7 +73,7 @@ class ResourceRules:
     def _blank_room(self, size: Size, view: View) -> Room:
         count, names = len(self._what_if.table), [name for name, _ in size[0]]
         filters = [("too many pods" if n == "pods" else f"not enough {n}", np.empty(count, np.bool_)) for n in names]
-        return Room(filters, np.empty(count), None if set(SCORED).isdisjoint(names) else np.empty(count))
+        return Room(filters, no_points(count), None if set(SCORED).isdisjoint(names) else no_points(count))
 
     def _judge(self, room: Room, size: Size, view: View, nodes: Nodes) -> None:
         requests, scored = size
@@ -81,10 +82,10 @@ class ResourceRules:
         # A resource that a node does not offer scores 0, and is left out of both means.
         both = self._offers_both[nodes]
         cpu, memory = (self._allocation(at, amount, view, nodes) for at, amount in enumerate(scored))
-        room.allocation[nodes] = np.floor((cpu + memory) / (1 + both))
+        room.allocation[nodes] = rounded_down((cpu + memory) / (1 + both))
         if room.balance is not None:
             cpu, memory = (self._share(at, dict(requests).get(name, 0), view, nodes) for at, name in enumerate(SCORED))
-            room.balance[nodes] = np.floor((1 - np.abs(cpu - memory) / 2 * both) * 100)
+            room.balance[nodes] = rounded_down((1 - np.abs(cpu - memory) / 2 * both) * 100)
 
     def _left(self, resource: str, view: View, nodes: Nodes) -> Floats:
         return self._allocatable(resource)[nodes] - self._what_if.requested(resource).on_nodes(view)[nodes]

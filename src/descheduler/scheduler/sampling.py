@@ -9,6 +9,7 @@ import numpy as np
 
 from descheduler.cluster.node_table import Floats, Ints, NodeTable
 from descheduler.cluster.nodes import REGION, ZONE
+from descheduler.scheduler.points import Points
 
 ALWAYS_LOOKED_AT = 100
 STARTS_TRIED = 40
@@ -27,7 +28,7 @@ def walking_order(table: NodeTable) -> Ints:
     return np.array([at for turn in zip_longest(*zones.values()) for at in turn if at is not None], np.int64)
 
 
-def chances(totals: Floats, sample: int, margin: int = 0) -> tuple[Ints, Floats]:
+def chances(totals: Points, sample: int, margin: int = 0) -> tuple[Ints, Floats]:
     """The entries of `totals` that may win, and the chance of each. One within `margin` of the best ties with it.
 
     `totals` is in walking order. Nobody knows where the scheduler's walk starts, so evenly spaced starts are tried.
@@ -38,11 +39,13 @@ def chances(totals: Floats, sample: int, margin: int = 0) -> tuple[Ints, Floats]
         return winners, np.full(len(winners), 1 / len(winners))
     stride = max(1, min(count // STARTS_TRIED, sample // 2))
     starts = -(-count // stride)
-    ring = np.concatenate((totals, totals[:sample])).astype(np.int16)
+    ring = np.concatenate((totals, totals[:sample]))
     walks = np.ndarray((starts, sample), ring.dtype, ring.data, strides=(stride * ring.itemsize, ring.itemsize))
-    hits = np.flatnonzero(walks >= walks.max(axis=1, keepdims=True) - margin)
-    walk = hits // sample
-    entries = hits - walk * (sample - stride)
-    summed = np.bincount(entries - count * (entries >= count), (1 / (starts * np.bincount(walk)))[walk])
-    winners = np.flatnonzero(summed > 0)
-    return winners, summed[winners].astype(np.float64, copy=False)
+    hits = (walks >= walks.max(axis=1, keepdims=True) - margin).ravel().nonzero()[0]
+    walk = np.arange(starts)
+    ties = hits.searchsorted((walk + 1) * sample) - hits.searchsorted(walk * sample)
+    on_ring = hits - (walk * (sample - stride)).repeat(ties)
+    summed = np.bincount(on_ring, (1 / (starts * ties)).repeat(ties), len(ring)).astype(np.float64, copy=False)
+    summed[:sample] += summed[count:]
+    winners = (summed[:count] > 0).nonzero()[0]
+    return winners, summed[winners]

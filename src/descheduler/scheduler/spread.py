@@ -14,6 +14,7 @@ from descheduler.cluster.nodes import HOSTNAME, ZONE, NodeRules, Toleration
 from descheduler.cluster.pods import Spread, Template
 from descheduler.cluster.selectors import EVERYTHING, Selector
 from descheduler.cluster.workloads import controller_selector
+from descheduler.scheduler.points import Points, no_points, rounded_down
 from descheduler.scheduler.what_if import View, WhatIf
 
 DEFAULT_SKEWS = {HOSTNAME: 3, ZONE: 5}
@@ -60,7 +61,7 @@ class SpreadRules:
                 topology.labelled & (totals <= most)[topology.codes],
             )
 
-    def score(self, template: Template, feasible: Ints, sample_size: int) -> Floats | None:
+    def score(self, template: Template, feasible: Ints, sample_size: int) -> Points | None:
         own = template.spec.spread
         soft = [constraint for constraint in own if not constraint.hard] if own else self._defaults(template)
         if not soft:
@@ -69,16 +70,16 @@ class SpreadRules:
         with_keys = self._with_keys(soft) if own else self._table.all
         if with_keys.all():
             return self._score(template, soft, with_keys, feasible, sample_size)
-        scores, is_scored = np.zeros(len(feasible)), with_keys[feasible]
+        scores, is_scored = no_points(len(feasible)), with_keys[feasible]
         if is_scored.any():
             scores[is_scored] = self._score(template, soft, with_keys, feasible[is_scored], sample_size)
         return scores
 
-    def _score(self, template: Template, soft: Sequence[Spread], with_keys: Mask, nodes: Ints, sample: int) -> Floats:
+    def _score(self, template: Template, soft: Sequence[Spread], with_keys: Mask, nodes: Ints, sample: int) -> Points:
         first, *rest = (self._crowding(template, constraint, with_keys, nodes, sample) for constraint in soft)
         crowding = np.rint(sum(rest, first)[nodes])
         most, least = crowding.max(), crowding.min()
-        return np.floor(100 * (most + least - crowding) / most) if most else np.full(len(nodes), 100.0)
+        return rounded_down(100 * (most + least - crowding) / most) if most else no_points(len(nodes)) + 100
 
     def _crowding(self, template: Template, constraint: Spread, with_keys: Mask, nodes: Ints, sample: int) -> Floats:
         topology, spec = self._table.topology(constraint.topology_key), template.spec
