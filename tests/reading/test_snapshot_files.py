@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from descheduler.cluster.encoding import pieces_in_utf8
 from descheduler.cluster.objects import Kind, Oddity, Usage
 from descheduler.cluster.snapshot import cluster_of, load_cluster
 from descheduler.errors import DeschedulerError
@@ -195,3 +196,9 @@ def test_the_text_is_in_memory_only_once(pack, load):
         assert tracemalloc.get_traced_memory()[1] < 1.5 * len(text)
     finally:
         tracemalloc.stop()
+
+
+def test_a_character_may_span_two_pieces_of_a_file_but_not_end_with_the_first():
+    assert b"".join(pieces_in_utf8([b"a: b\n", b"c: Z\xc3", b"\xbcrich", b"\n"], "f")) == "a: b\nc: Zürich\n".encode()
+    with pytest.raises(DeschedulerError, match="line 2 is not UTF-8"):
+        list(pieces_in_utf8([b"a: b\n", b"c: Z\xc3", b"rich\n", b"\xbc"], "f"))

@@ -40,7 +40,8 @@ def pieces_in_utf8(pieces: Iterable[bytes], source: str) -> Iterator[bytes]:
     lines = 0
     try:
         for piece in chain([first], rest):
-            text = decoder.decode(piece).replace(_MARK, "").encode()
+            is_plain = encoding == "utf-8" and piece.isascii() and not decoder.getstate()[0]
+            text = piece if is_plain else decoder.decode(piece).replace(_MARK, "").encode()
             lines += text.count(b"\n")
             yield text
         decoder.decode(b"", final=True)
