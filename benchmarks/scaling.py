@@ -21,12 +21,17 @@ class _Plan(msgspec.Struct):
     evictions: list[msgspec.Raw]
 
 
-def plan(snapshot: Path, policy: Path, rounds: int) -> tuple[Cost, int]:
-    """The cheapest of some runs, and the number of evictions."""
+def plan(snapshot: Path, policy: Path) -> tuple[Cost, int]:
+    """The cost, and the number of evictions."""
     output = snapshot.with_name("plan.json")
     command = [*DESCHEDULER, "plan", f"--snapshot={snapshot}", f"--policy-config-file={policy}", "-o", "json"]
-    cost = min((measure(command, output) for _ in range(rounds)), key=lambda cost: cost.cpu_s)
-    return cost, len(msgspec.json.decode(output.read_bytes(), type=_Plan).evictions)
+    return measure(command, output), len(msgspec.json.decode(output.read_bytes(), type=_Plan).evictions)
+
+
+def median_plans(snapshots: list[Path], policy: Path, rounds: int) -> list[tuple[Cost, int]]:
+    """The sizes take turns. The best run would flatter the small ones, which fit into a machine's quick moments."""
+    turns = [[plan(snapshot, policy) for snapshot in snapshots] for _ in range(rounds)]
+    return [sorted(runs, key=lambda run: run[0].cpu_s)[rounds // 2] for runs in zip(*turns, strict=True)]
 
 
 def compare(folder: Path, shape: str, nodes: int, rounds: int) -> None:
@@ -38,7 +43,7 @@ def compare(folder: Path, shape: str, nodes: int, rounds: int) -> None:
     file_mib = snapshots[-1].stat().st_size / 2**20
     for guarded in (False, True):
         policy = write_policy(folder, guarded=guarded, node_fit=shape == "full")
-        (least, _), (small, _), (large, evictions) = (plan(snapshot, policy, rounds) for snapshot in snapshots)
+        (least, _), (small, _), (large, evictions) = median_plans(snapshots, policy, rounds)
         measurable = small.cpu_s > 1.2 * least.cpu_s
         net = f"{(large.cpu_s - least.cpu_s) / (small.cpu_s - least.cpu_s):.1f}x" if measurable else "-"
         times = f"{small.cpu_s:.2f}", f"{large.cpu_s:.2f}", f"{large.cpu_s / small.cpu_s:.1f}x", net
