@@ -75,7 +75,7 @@ class HostPort(Struct, frozen=True, gc=False):
     ip: str = "0.0.0.0"
 
 
-class PodSpec(Struct, frozen=True, kw_only=True, gc=False):
+class PodSpec(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     requests: Resources
     """What the scheduler reserves: containers, sidecars, init containers and overhead. Always holds `pods: 1`."""
     scored_requests: tuple[int, int]

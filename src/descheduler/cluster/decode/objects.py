@@ -36,7 +36,7 @@ class Decoder:
 
 def _node(pool: Pool, node: wire.Node) -> Node:
     share, status = pool.share, node.status
-    images = [share((name, image.size_bytes)) for image in status.images for name in image.names]
+    images = [(name, image.size_bytes) for image in status.images for name in image.names]
     return Node(
         name=share(node.metadata.name),
         labels=pool.mapping(node.metadata.labels),
@@ -45,7 +45,7 @@ def _node(pool: Pool, node: wire.Node) -> Node:
         cordoned=node.spec.unschedulable,
         ready=all(each.status == "True" for each in status.conditions if each.type == "Ready"),
         created=seconds(node.metadata.creation_timestamp) or 0.0,
-        images=share(tuple(images)),
+        images=share(pool.share_each(images)),
     )
 
 

@@ -14,7 +14,7 @@ def selector(pool: Pool, labels: Labels, expressions: Iterable[wire.Expression] 
     if not labels and not expressions:
         return EVERYTHING
     more = (Requirement(each.key, each.operator, tuple(sorted(each.values))) for each in expressions)
-    return pool.share(Selector(tuple(map(pool.share, Selector.of(labels, *more).requirements))))
+    return pool.share(Selector(pool.share_each(Selector.of(labels, *more).requirements)))
 
 
 def label_selector(pool: Pool, given: wire.LabelSelector | None) -> Selector:

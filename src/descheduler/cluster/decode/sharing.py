@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -34,6 +34,9 @@ class Pool:
     def share(self, value: H) -> H:
         """The first value that was equal to this one."""
         return self._values.setdefault(value, value)  # type: ignore[no-any-return]
+
+    def share_each(self, values: Sequence[H]) -> tuple[H, ...]:
+        return tuple(map(self._values.setdefault, values, values))
 
     def mapping(self, items: Mapping[str, V]) -> Mapping[str, V]:
         known: Mapping[str, V] | None = self._values.get(_FrozenDict(items))
