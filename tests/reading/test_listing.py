@@ -30,6 +30,10 @@ def client(lab):
         yield client
 
 
+def payloads(listing):
+    return [payload for batch in listing for payload in batch]
+
+
 def declared(form):
     for field in fields_of(form):
         yield form.__name__, field.name
@@ -53,7 +57,7 @@ def test_protobuf_and_json_agree_on_every_field_of_every_kind(lab, client):
     store_specimens(lab)
     seen = set()
     for kind, resource in RESOURCES.items():
-        binary, text = (list(Listing(Observed(client, accept), kind)) for accept in (PROTOBUF, JSON))
+        binary, text = (payloads(Listing(Observed(client, accept), kind)) for accept in (PROTOBUF, JSON))
         assert {type(each) for each in binary} == {bytes}
         assert {type(each) for each in text} == {msgspec.Raw}
         objects = tuple(read_payload(each, resource.form) for each in binary)
@@ -98,7 +102,7 @@ def test_a_long_list_comes_gzipped_unless_the_kubeconfig_forbids_it(lab, tmp_pat
     kubeconfig = lab.write_kubeconfig(tmp_path / "config", lab.token, **{"disable-compression": disabled})
     with client_of(kubeconfig) as client:
         listing = Listing(Observed(client, accept), Kind.POD)
-        assert sorted(naming(Kind.POD, payload).name for payload in listing) == names
+        assert sorted(naming(Kind.POD, payload).name for payload in payloads(listing)) == names
     assert listing.stream._response.headers.get("Content-Encoding") == encoding
 
 
@@ -171,11 +175,11 @@ class CannedStream:
 def test_a_list_that_is_cut_anywhere_is_an_error(lab, client, accept):
     lab.load([node("n1"), node("n2")])
     body = client.request("GET", "/api/v1/nodes", accept=accept).body
-    assert len(list(Listing(Canned(body), Kind.NODE))) == 2
+    assert len(payloads(Listing(Canned(body), Kind.NODE))) == 2
     # After its content, a protobuf envelope has two empty fields.
     for length in range(len(body) - 4 if accept == PROTOBUF else len(body.rstrip())):
         with pytest.raises(DeschedulerError, match="the list of nodes"):
-            list(Listing(Canned(body[:length]), Kind.NODE))
+            payloads(Listing(Canned(body[:length]), Kind.NODE))
 
 
 @pytest.mark.parametrize("spoil", [lambda body: body[: len(body) // 2], lambda body: body[:-8] + bytes(8)])
@@ -187,7 +191,7 @@ def test_a_gzipped_list_that_is_cut_or_damaged_is_an_error(lab, client, spoil):
         Client(Route.to(server.url)) as spoiled,
         pytest.raises(DeschedulerError, match=" cut "),
     ):
-        list(Listing(spoiled, Kind.NODE))
+        payloads(Listing(spoiled, Kind.NODE))
 
 
 @pytest.mark.parametrize(

@@ -111,9 +111,9 @@ class Feed:
         listing = Listing(self._client, self.kind, not_older_than=self._version)
         self._make_abortable(listing.stream)
         objects: Objects = {}
-        for payload in listing:
-            decoded = self._decoder.decode(self.kind, payload)
-            objects.setdefault(getattr(decoded, "namespace", ""), {})[decoded.name] = decoded
+        for batch in listing:
+            for decoded in self._decoder.decode_all(self.kind, batch):
+                objects.setdefault(getattr(decoded, "namespace", ""), {})[decoded.name] = decoded
         self._version = listing.version
         return objects
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 _PIECE = 1 << 18
+_LONGEST_HEADER = 6
 
 
 class Incoming:
@@ -41,6 +42,22 @@ class Incoming:
                 return value
             shift += 7
         raise EOFError
+
+    def run_of(self, tag: int) -> bytes:
+        """The next field, which has this one-byte tag, and more of them that have begun to arrive. Headers included."""
+        self._fill(_LONGEST_HEADER)
+        buffer, at = self._buffer, self._at
+        last_start = max(at, len(buffer) - _LONGEST_HEADER)
+        while at <= last_start and buffer[at] == tag:
+            size = 0
+            for count, byte in enumerate(buffer[at + 1 : at + _LONGEST_HEADER]):
+                size |= (byte & 0x7F) << 7 * count
+                if byte < 0x80:
+                    break
+            else:
+                raise EOFError if at + _LONGEST_HEADER > len(buffer) else ValueError("an item's length has no end")
+            at += 2 + count + size
+        return self.take(at - self._at)
 
     def lines(self) -> Iterator[bytes]:
         while self._fill(1):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from http import HTTPStatus
 from itertools import islice
@@ -15,7 +15,7 @@ from descheduler.cluster.pods import Pod, Template
 from descheduler.cluster.snapshot_entries import PROGRESS_STEP, OnProgress
 from descheduler.kube.client import ApiError, Client
 from descheduler.kube.payloads import PayloadDecoder
-from descheduler.kube.resources import Listing, Payload, missing_required, refusal
+from descheduler.kube.resources import Batch, Listing, Payload, missing_required, refusal
 from descheduler.planning.needs import Needs, helpful_kinds
 
 NOT_ASKED_FOR = "not asked for, as the policy in use had no need of it"
@@ -28,7 +28,7 @@ def read_cluster(
     client: Client, needs: Needs, *, usage: Usage | None = None, on_progress: OnProgress | None = None
 ) -> Cluster:
     survey = Survey(client, needs.required, condition_times=needs.condition_times, on_progress=on_progress)
-    objects = [decoded for _, _, decoded in survey.objects()]
+    objects = [each for _, _, decoded in survey.batches() for each in decoded]
     return Cluster(objects, survey.unread, usage)
 
 
@@ -45,34 +45,37 @@ class Survey:
         on_progress: OnProgress | None = None,
     ) -> None:
         self.unread = dict.fromkeys(Kind, NOT_ASKED_FOR)
-        """Final once `objects` has run to its end."""
+        """Final once `objects` or `batches` has run to its end."""
         self._client, self._required, self._also = client, required, set(also)
-        self._decode = PayloadDecoder(condition_times=condition_times).decode
+        self._decode = PayloadDecoder(condition_times=condition_times).decode_all
         self._on_progress: Callable[[int], None] = on_progress or (lambda count: None)
 
     def objects(self) -> Iterator[tuple[Kind, Payload, ClusterObject]]:
+        for kind, batch, decoded in self.batches():
+            yield from ((kind, *pair) for pair in zip(batch, decoded, strict=True))
+
+    def batches(self) -> Iterator[tuple[Kind, Batch, Sequence[ClusterObject]]]:
         templates: set[Template] = set()
         count = 0
 
-        def lists(pods: Iterator[Payload]) -> Iterator[tuple[Kind, Iterator[Payload]]]:
+        def lists(pods: Iterator[Batch]) -> Iterator[tuple[Kind, Iterator[Batch]]]:
             # On a large cluster the server prepares the pods for over a second. The other lists fill that time.
             known = dict.fromkeys([*self._required, *sorted(helpful_kinds(()) | self._also)])
-            yield from ((kind, self._payloads(kind)) for kind in known if kind is not Kind.POD)
+            yield from ((kind, self._list(kind)) for kind in known if kind is not Kind.POD)
             yield Kind.POD, pods
-            yield from ((kind, self._payloads(kind)) for kind in sorted(helpful_kinds(templates) - known.keys()))
+            yield from ((kind, self._list(kind)) for kind in sorted(helpful_kinds(templates) - known.keys()))
 
-        for kind, payloads in lists(_asked_ahead(self._payloads(Kind.POD))):
-            for payload in payloads:
-                decoded = self._decode(kind, payload)
-                if type(decoded) is Pod:
-                    templates.add(decoded.template)
-                yield kind, payload, decoded
-                count += 1
-                if count % PROGRESS_STEP == 0:
+        for kind, batches in lists(_asked_ahead(self._list(Kind.POD))):
+            for batch in batches:
+                decoded = self._decode(kind, batch)
+                templates.update([each.template for each in decoded if type(each) is Pod])
+                yield kind, batch, decoded
+                count += len(decoded)
+                if count % PROGRESS_STEP < len(decoded):
                     self._on_progress(count)
         self._on_progress(count)
 
-    def _payloads(self, kind: Kind) -> Iterator[Payload]:
+    def _list(self, kind: Kind) -> Iterator[Batch]:
         """An ApiError comes before the first object, so nothing is ever read twice or in part."""
         for tries_left in reversed(range(_TRIES_WHILE_THROTTLED)):
             try:
@@ -91,19 +94,19 @@ class Survey:
             return
 
 
-def _asked_ahead(payloads: Iterator[Payload]) -> Iterator[Payload]:
+def _asked_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Another thread waits for the first of them, from now on. Closing the Client ends its wait."""
-    first: Future[list[Payload]] = Future()
+    first: Future[list[Batch]] = Future()
 
     def wait() -> None:
         try:
-            first.set_result(list(islice(payloads, 1)))
+            first.set_result(list(islice(batches, 1)))
         except Exception as error:
             first.set_exception(error)
 
-    def then_the_rest() -> Iterator[Payload]:
+    def then_the_rest() -> Iterator[Batch]:
         yield from first.result()
-        yield from payloads
+        yield from batches
 
     threading.Thread(target=wait, name="list-pods", daemon=True).start()
     return then_the_rest()

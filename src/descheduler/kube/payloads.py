@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from descheduler.cluster.decode.objects import Decoder
 from descheduler.cluster.objects import ClusterObject, Kind, Oddity
@@ -10,8 +11,9 @@ from descheduler.cluster.pods import Pod
 from descheduler.cluster.wire.common import Identity, Naming, Seated
 from descheduler.cluster.wire.kinds import RESOURCES
 from descheduler.errors import DeschedulerError
+from descheduler.kube.protobuf.framing import Items
 from descheduler.kube.protobuf.pods import PodReader
-from descheduler.kube.resources import UNDECODABLE, Payload, read_payload
+from descheduler.kube.resources import UNDECODABLE, Batch, Payload, read_payload
 
 
 class PayloadDecoder:
@@ -24,10 +26,16 @@ class PayloadDecoder:
     def decode(self, kind: Kind, payload: Payload) -> ClusterObject:
         try:
             if kind is Kind.POD and isinstance(payload, bytes):
-                return self._pods.read(payload)
+                return self._pods.read(Items.of(payload))[0]
             return self._decoder.decode(kind, read_payload(payload, RESOURCES[kind].form))
         except UNDECODABLE as error:
             return _oddity(kind, payload, str(error))
+
+    def decode_all(self, kind: Kind, batch: Batch) -> Sequence[ClusterObject]:
+        if kind is Kind.POD and isinstance(batch, Items):
+            with suppress(*UNDECODABLE):  # One of them is odd, and one by one will tell which.
+                return self._pods.read(batch)
+        return [self.decode(kind, payload) for payload in batch]
 
     @property
     def remembered(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Annotated, TypeVar
@@ -25,6 +25,8 @@ W = TypeVar("W")
 
 Payload = bytes | msgspec.Raw
 """One object: protobuf, or the text of its JSON."""
+Batch = Iterable[Payload]
+"""Some objects that came together. It can be gone through more than once."""
 
 ANY_VERSION = "0"
 """Whatever the server's cache holds, which costs it a fraction of a read from etcd."""
@@ -32,6 +34,7 @@ LATEST_VERSION = ""
 
 UNDECODABLE = (ValueError, OverflowError, DecodeError)
 
+_JSON_BATCH = 100
 _ACCEPT = f"{PROTOBUF}, {JSON}"
 _LIST_SILENCE = 90.0
 """An older server encodes a whole list before it sends the first byte, and gives up after a minute."""
@@ -65,7 +68,7 @@ def read_payload(payload: Payload, form: type[W]) -> W:
 
 
 class Listing:
-    """The objects of one kind, as they arrive. Iterating ends without an error only if all of them came."""
+    """The objects of one kind, in batches as they arrive. Iterating ends without an error only if all of them came."""
 
     def __init__(self, client: Client, kind: Kind, not_older_than: str = ANY_VERSION) -> None:
         query = {"resourceVersion": not_older_than} if not_older_than else {}
@@ -73,21 +76,22 @@ class Listing:
         self.version = ""
         self._kind = kind
 
-    def __iter__(self) -> Iterator[Payload]:
+    def __iter__(self) -> Iterator[Batch]:
         with self.stream, _understood(f"the list of {RESOURCES[self._kind].plural}"):
             incoming = Incoming(self.stream.fill)
             if incoming.peek(len(framing.MAGIC)) == framing.MAGIC:
-                for number, data in framing.list_fields(incoming):
-                    if number == framing.LIST_ITEM:
-                        yield data
-                    elif number == framing.LIST_METADATA:
-                        self._note(read_payload(data, _ListMetadata))
+                for part in framing.list_parts(incoming):
+                    if isinstance(part, framing.Items):
+                        yield part
+                    else:
+                        self._note(read_payload(part, _ListMetadata))
             else:
                 whole = msgspec.json.decode(incoming.rest(), type=_JsonList)
                 if whole.kind not in ("List", f"{self._kind}List"):
                     raise ValueError(f"it is a {whole.kind}")
                 self._note(whole.metadata)
-                yield from whole.items or ()
+                items = whole.items or []
+                yield from (items[at : at + _JSON_BATCH] for at in range(0, len(items), _JSON_BATCH))
 
     def _note(self, metadata: _ListMetadata) -> None:
         if metadata.more:

@@ -69,7 +69,7 @@ def epoch_seconds(timestamp: bytes) -> float | None:
 
 def _converter(field: Field) -> Callable[[Any], Any] | None:
     if field.collection is dict:
-        entry = _remembering(_quantity_entry if field.element == Quantity else _string_entry)
+        entry = _remembering(_quantity_entry if field.element == Quantity else string_entry)
         return lambda entries: dict(map(entry, entries[:]))
     if field.element in (str, int, bool):
         return tuple if field.collection else None
@@ -102,7 +102,7 @@ def _time(timestamp: bytes) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def _string_entry(data: bytes) -> tuple[str, str]:
+def string_entry(data: bytes) -> tuple[str, str]:
     entry = _parse_string_entry(data)
     return entry.key, entry.value
 

@@ -1,9 +1,10 @@
-"""The envelopes around protobuf objects: a list, cut into items as it arrives, and the frames of a watch."""
+"""The envelopes around protobuf objects: a list, cut into runs of items as it arrives, and the frames of a watch."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Self
 
 from descheduler.cluster.wire.common import Wire
 from descheduler.kube.incoming import Incoming
@@ -13,11 +14,16 @@ MAGIC = b"k8s\0"
 
 _LENGTH_DELIMITED = 2
 _ENVELOPE_CONTENT = 2
-LIST_METADATA, LIST_ITEM = 1, 2
+_LIST_METADATA, LIST_ITEMS = 1, 2
+_ITEM_TAG = LIST_ITEMS << 3 | _LENGTH_DELIMITED
 
 
 class _Envelope(Wire, frozen=True):
     content: Annotated[bytes, _ENVELOPE_CONTENT] = b""
+
+
+class _List(Wire, frozen=True):
+    items: Annotated[tuple[bytes, ...], LIST_ITEMS] = ()
 
 
 class _Extension(Wire, frozen=True):
@@ -31,17 +37,39 @@ class _WatchEvent(Wire, frozen=True):
 
 _parse_envelope = message_class(_Envelope).FromString
 _parse_event = message_class(_WatchEvent, opened=[_Extension]).FromString
+_ListMessage = message_class(_List)
 
 
-def list_fields(incoming: Incoming) -> Iterator[tuple[int, bytes]]:
-    """The number and the bytes of each field of the list. Its length comes first, so a cut cannot go unseen."""
+@dataclass(frozen=True, slots=True)
+class Items:
+    """Some neighbours of a list. Their bytes are a list themselves, so one call can parse them all."""
+
+    data: bytes
+
+    @classmethod
+    def of(cls, item: bytes) -> Self:
+        return cls(_ListMessage(items=[item]).SerializeToString())
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from _ListMessage.FromString(self.data).items[:]
+
+
+def list_parts(incoming: Incoming) -> Iterator[Items | bytes]:
+    """The list's items, and the bytes of its metadata. Its length comes first, so a cut cannot go unseen."""
     incoming.take(len(MAGIC))
     while (header := _field_header(incoming))[0] != _ENVELOPE_CONTENT:
         incoming.take(header[1])
     end = incoming.position + header[1]
     while incoming.position < end:
+        if incoming.peek(1) == bytes([_ITEM_TAG]):
+            yield Items(incoming.run_of(_ITEM_TAG))
+            continue
         number, size = _field_header(incoming)
-        yield number, incoming.take(size)
+        data = incoming.take(size)
+        if number == _LIST_METADATA:
+            yield data
+        elif number == LIST_ITEMS:  # Its tag is padded.
+            yield Items.of(data)
     incoming.rest()
 
 

@@ -1,30 +1,43 @@
 """The quick way from protobuf to a Pod: only what differs between replicas is decoded for each.
 
-With the unknown fields and the pod's own ones dropped, what is left of a message serializes to the same bytes for
-every replica. Those bytes find the Template, and are decoded only when they are new.
+A batch is parsed twice: for the fields that are each pod's own, and for the others. With unknown fields dropped, the
+others serialize to the same bytes for every replica. Those find the Template, and are decoded only when they are new.
 """
 
 from __future__ import annotations
 
 import re
 from functools import lru_cache
+from typing import Annotated
+
+from msgspec.structs import replace
 
 from descheduler.cluster.decode.objects import Decoder
 from descheduler.cluster.decode.pods import RECENT
 from descheduler.cluster.nodes import Resources
 from descheduler.cluster.pods import ANNOTATIONS_READ, Pod, PodStatus, Template
 from descheduler.cluster.wire import pods as wire
-from descheduler.cluster.wire.common import Metadata
-from descheduler.kube.protobuf.forms import epoch_seconds, reader
-from descheduler.kube.protobuf.schema import message_class
+from descheduler.cluster.wire.common import Metadata, Wire
+from descheduler.kube.protobuf.forms import epoch_seconds, reader, string_entry
+from descheduler.kube.protobuf.framing import LIST_ITEMS, Items
+from descheduler.kube.protobuf.schema import fields_of, message_class
 
+_PARTS = (Metadata, wire.PodSpec, wire.PodStatus)
+_OWN = {
+    (Metadata, "name"),
+    (Metadata, "uid"),
+    (Metadata, "creation_timestamp"),
+    (Metadata, "deletion_timestamp"),
+    (Metadata, "annotations"),
+    (wire.PodSpec, "node_name"),
+    (wire.PodStatus, "start_time"),
+}
 # These hold undeclared fields in which replicas differ, such as volume mounts and container IDs.
 _OPENED = (
-    Metadata,
-    wire.PodSpec,
+    wire.Pod,
+    *_PARTS,
     wire.Container,
     wire.Volume,
-    wire.PodStatus,
     wire.PodCondition,
     wire.ContainerStatus,
     wire.ContainerState,
@@ -35,50 +48,56 @@ _OPENED = (
 _is_read = re.compile(b"|".join(re.escape(bytes([0x0A, len(key)]) + key.encode()) for key in ANNOTATIONS_READ)).match
 
 
+class _PodList(Wire, frozen=True):
+    items: Annotated[tuple[wire.Pod, ...], LIST_ITEMS] = ()
+
+
+_NOT_OWN = {(form, field.name) for form in _PARTS for field in fields_of(form)} - _OWN
+_parse_own = message_class(_PodList, (wire.Pod, *_PARTS), _NOT_OWN).FromString
+_cut_into_parts = message_class(_PodList, [wire.Pod]).FromString
+
+
 class PodReader:
     def __init__(self, decoder: Decoder) -> None:
-        without = ["generation"] if decoder.pods.condition_times else ["generation", "last_transition_time"]
-        self._parse = message_class(wire.Pod, _OPENED, without).FromString
+        without: set[tuple[type, str]] = {*_OWN, (Metadata, "generation")}
+        if not decoder.pods.condition_times:
+            without.add((wire.PodCondition, "last_transition_time"))
+        self._parse_shared = message_class(_PodList, _OPENED, without).FromString
         self._share = decoder.pool.share
         self._pods = decoder.pods
         self._template = lru_cache(RECENT)(self._decode_template)
         self._status = lru_cache(RECENT)(self._decode_status)
         self._resized = lru_cache(RECENT)(self._decode_resized)
 
-    def read(self, data: bytes) -> Pod:
-        message = self._parse(data)
-        message.DiscardUnknownFields()
-        metadata, spec, status = message.metadata, message.spec, message.status
-        name, uid, node_name = metadata.name, metadata.uid, spec.node_name
-        created, deleted, started = metadata.creation_timestamp, metadata.deletion_timestamp, status.start_time
-        annotations = list(filter(_is_read, metadata.annotations[:]))
-
-        for own in ("name", "uid", "creation_timestamp", "deletion_timestamp", "annotations"):
-            metadata.ClearField(own)
-        if annotations:
-            metadata.annotations.extend(annotations)
-        spec.ClearField("node_name")
-        status.ClearField("start_time")
-        shared_spec = spec.SerializeToString()
-        shared_status, holdings = self._status(status.SerializeToString())
-        return Pod(
-            name,
-            uid,
-            self._share(node_name),
-            self._template(metadata.SerializeToString(), shared_spec),
-            shared_status,
-            epoch_seconds(created) or 0.0,
-            epoch_seconds(started),
-            bool(deleted),
-            self._resized(shared_spec, holdings) if holdings else None,
-        )
+    def read(self, batch: Items) -> list[Pod]:
+        common = self._parse_shared(batch.data)
+        common.DiscardUnknownFields()
+        all_shared = _cut_into_parts(common.SerializeToString()).items[:]
+        pods = []
+        for own, shared in zip(_parse_own(batch.data).items[:], all_shared, strict=True):
+            metadata, spec = own.metadata, shared.spec
+            status, holdings = self._status(shared.status)
+            pod = Pod(
+                metadata.name,
+                metadata.uid,
+                self._share(own.spec.node_name),
+                self._template(shared.metadata, spec, *filter(_is_read, metadata.annotations[:])),
+                status,
+                epoch_seconds(metadata.creation_timestamp) or 0.0,
+                epoch_seconds(own.status.start_time),
+                bool(metadata.deletion_timestamp),
+                self._resized(spec, holdings) if holdings else None,
+            )
+            pods.append(pod)
+        return pods
 
     def forget(self) -> None:
         for remembered in (self._template, self._status, self._resized):
             remembered.cache_clear()
 
-    def _decode_template(self, metadata: bytes, spec: bytes) -> Template:
-        return self._pods.template(reader(Metadata)(metadata), _read_spec(spec))
+    def _decode_template(self, metadata: bytes, spec: bytes, *annotations: bytes) -> Template:
+        annotated = replace(reader(Metadata)(metadata), annotations=dict(map(string_entry, annotations)))
+        return self._pods.template(annotated, _read_spec(spec))
 
     def _decode_status(self, data: bytes) -> tuple[PodStatus, bytes]:
         """The status, and its bytes again if it tells what the containers hold."""

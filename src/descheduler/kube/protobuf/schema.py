@@ -43,13 +43,13 @@ def fields_of(form: type) -> tuple[Field, ...]:
     return tuple(found)
 
 
-def message_class(form: type, opened: Collection[type] = (), without: Collection[str] = ()) -> Any:
-    """`opened` are the nested forms to parse as messages; `without` names fields to leave out of any of them."""
+def message_class(form: type, opened: Collection[type] = (), without: Collection[tuple[type, str]] = ()) -> Any:
+    """`opened` are the nested forms to parse as messages; `without` are fields to leave out, each with its form."""
     file = descriptor_pb2.FileDescriptorProto(name="wire.proto", syntax="proto3")
     for each in (form, *opened):
         message, inline = file.message_type.add(name=each.__name__), None
         for field in fields_of(each):
-            if field.name in without:
+            if (each, field.name) in without:
                 continue
             if len(field.numbers) == 1:
                 _declare(message, field, opened)
