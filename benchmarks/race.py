@@ -26,6 +26,8 @@ from tests.lab import Lab, free_port, wait_until
 FLOOR = [sys.executable, "-m", "benchmarks.floor"]
 LATER_CYCLES = 3
 PATIENCE = 900
+# Every five minutes or so the server would read all pods from etcd, at a cost of several runs, charged to whoever runs.
+NO_CACHE_CHECK = "--feature-gates=DetectCacheInconsistency=false"
 
 
 class Run(NamedTuple):
@@ -121,7 +123,7 @@ def race(nodes: int, peer: Path | None, rounds: int, *, collect: bool) -> tuple[
     with Lab() as lab:
         lab.start_etcd()
         lab.etcd.store(Fleet(nodes).objects())
-        lab.start_apiserver(PATIENCE)
+        lab.start_apiserver(PATIENCE, NO_CACHE_CHECK)
         _wait_for_quiet(lab)
         default, guarded = (write_policy(lab.dir, guarded=on) for on in (False, True))
         entries = {"peer": ([str(peer)], default)} if peer else {}

@@ -103,7 +103,7 @@ class Lab:
         )
         wait_until(lambda: self._running("etcd") and is_listening(self.etcd_port), 60, "etcd")
 
-    def start_apiserver(self, patience: float = 120) -> None:
+    def start_apiserver(self, patience: float = 120, *flags: str) -> None:
         self._spawn(
             "kube-apiserver",
             f"--etcd-servers=http://127.0.0.1:{self.etcd_port}",
@@ -123,6 +123,7 @@ class Lab:
             "--request-timeout=10m",
             "--etcd-compaction-interval=0",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+            *flags,
         )
         made_at_start = (
             "/readyz",
