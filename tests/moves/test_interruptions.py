@@ -155,7 +155,7 @@ def test_a_scale_down_during_a_surge_ends_with_as_many_pods_as_are_wanted(lab, s
     run = surging(stage, start, deployment("web", 2), served(), keeps("web", "100%"))
     endpoints = Endpoints(lab)
     stage.change("web", replicas=1)
-    run.until_logged("Move failed")
+    run.until_logged("Move called off")
     stage.start_new_pods()
 
     assert run.exit_code(40) == 0

@@ -5,7 +5,7 @@ import pytest
 from testbed.builders import node, policy, prefers
 from testbed.lab import object_path
 from tests.moves.stage import deployment, is_released, keeps
-from tests.running.scenes import bring_to_life, journal, singles, taints
+from tests.running.scenes import bring_to_life, events, journal, singles, taints
 
 NO_PATCH = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch", "create", "update"]}]
 PREFERRING_FAST = [
@@ -27,6 +27,10 @@ def steering():
 
 def ends(lab):
     return [move["outcome"] for move in journal(lab)]
+
+
+def reported(lab):
+    return [(event["type"], event["reason"]) for event in events(lab)]
 
 
 @pytest.fixture
@@ -62,6 +66,7 @@ def test_a_surge_is_undone_past_its_deadline(lab, stage, mid_surge):
     stage.expect_clean()
     assert (ends(lab), stage.places()) == (["undone"], ["old"])
     assert [each["node"] for each in journal(lab, "failures")] == ["new"]
+    assert (len(run.logged("Move failed")), reported(lab)) == (1, [("Warning", "MoveFailed")])
 
 
 def test_sigterm_undoes_a_surge(lab, stage, mid_surge):
@@ -81,6 +86,9 @@ def test_a_pod_that_opts_out_during_its_surge_is_not_evicted(lab, stage, mid_sur
     assert run.exit_code() == 0
     stage.expect_clean()
     assert (ends(lab), stage.places(), journal(lab, "failures")) == (["undone"], ["old"], [])
+    assert (run.logged("Move failed"), reported(lab)) == ([], [("Normal", "MoveCalledOff")])
+    [called_off] = run.logged("Move called off")
+    assert "karpenter.sh/do-not-disrupt" in called_off["cause"]
 
 
 def test_without_patch_on_pods_the_rule_is_named_and_only_what_needs_no_surge_goes(lab, stage, start):

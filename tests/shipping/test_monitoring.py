@@ -155,6 +155,7 @@ def test_the_alerts_on_moves_are_quiet_until_their_trouble_is_recorded(tmp_path)
         expect("Stalled")
 
         recorder.move_ended(eviction, record_of(eviction, MoveOutcome.SUCCEEDED))
+        recorder.move_ended(eviction, record_of(eviction, MoveOutcome.UNDONE), called_off=True)
         metrics.replacements.add("main", "any", "moved", "right", amount=20)
         metrics.replacements.add("main", "any", "moved", "wrong", amount=3)
         expect()

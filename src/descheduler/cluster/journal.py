@@ -19,7 +19,7 @@ class MoveOutcome(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     UNDONE = "undone"
-    """A surge that was taken back, which is a failure too."""
+    """A surge that was taken back: it failed, was called off or was cut short."""
     UNFOLLOWED = "unfollowed"
     """There was nothing to wait for."""
     STARTED = "started"

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from urllib.parse import quote
 
-from descheduler.cluster.journal import MoveRecord
+from descheduler.cluster.journal import MoveOutcome, MoveRecord
 from descheduler.cluster.pods import Owner
 from descheduler.errors import DeschedulerError
 from descheduler.kube.client import JSON, PROTOBUF, ApiError, Client
@@ -69,6 +69,9 @@ class EventWriter:
         if failed:
             note = f"Failed to move {route}: {record.detail}. It was chosen by {why}"
             self._record(eviction.namespace, workload, "Warning", "MoveFailed", note)
+        elif record.outcome is MoveOutcome.UNDONE:
+            note = f"Called off the move of {route}: {record.detail}. It was chosen by {why}"
+            self._record(eviction.namespace, workload, "Normal", "MoveCalledOff", note)
         else:
             note = f"{'Moved' if record.landed else 'Evicted'} {route}. It was chosen by {why}"
             self._record(eviction.namespace, workload, "Normal", "Moved" if record.landed else "Evicted", note)

@@ -250,13 +250,13 @@ class Moving:
         if restored := self._surges.restore(move):
             self._execution.given_up.add(move.index)
             self._progress.refused[move.eviction.pod.uid] = cause
-        self._end(move, MoveOutcome.UNDONE if restored else MoveOutcome.UNFOLLOWED, cause)
+        self._end(move, MoveOutcome.UNDONE if restored else MoveOutcome.UNFOLLOWED, cause, called_off=restored)
 
-    def _end(self, move: Move, outcome: MoveOutcome, detail: str = "") -> None:
+    def _end(self, move: Move, outcome: MoveOutcome, detail: str = "", *, called_off: bool = False) -> None:
         self._follower.end(move)
         record = move.record(outcome, detail)
         self._journal.add(record)
-        self._execution.recorder.move_ended(move.eviction, record)
+        self._execution.recorder.move_ended(move.eviction, record, called_off=called_off)
         if outcome is MoveOutcome.SUCCEEDED:
             self._proven_nodes.add(record.landed)
             self._followed.add(record.uid)

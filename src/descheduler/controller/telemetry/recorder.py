@@ -78,13 +78,17 @@ class Recorder:
         if self._events:
             self._events.evicted(eviction)
 
-    def move_ended(self, eviction: Eviction, record: MoveRecord) -> None:
-        self._metrics.moves.add(record.profile, record.strategy, record.method, record.outcome.value)
+    def move_ended(self, eviction: Eviction, record: MoveRecord, *, called_off: bool = False) -> None:
+        """A surge that is `called_off` was undone without having failed."""
+        outcome = "called_off" if called_off else record.outcome.value
+        self._metrics.moves.add(record.profile, record.strategy, record.method, outcome)
         fields = _about(eviction) | {"workload": record.workload, "method": record.method}
-        fields |= {"outcome": record.outcome.value, "replacement": record.replacement, "landed": record.landed}
-        failed = record.outcome in (MoveOutcome.FAILED, MoveOutcome.UNDONE)
+        fields |= {"outcome": outcome, "replacement": record.replacement, "landed": record.landed}
+        failed = outcome in (MoveOutcome.FAILED, MoveOutcome.UNDONE)
         if failed:
             logs.warning("Move failed", **fields, cause=record.detail)
+        elif called_off:
+            logs.info("Move called off", v=0, **fields, cause=record.detail)
         else:
             logs.info("Move ended", v=1, **fields, seconds=round(record.seconds, 1))
         if self._events and (owner := eviction.pod.template.controller):
