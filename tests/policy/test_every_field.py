@@ -66,7 +66,11 @@ def test_every_top_level_field_reaches_the_policy():
 
 def test_moves_are_off_until_the_section_is_there():
     assert load_policy(NEW).moves == Moves(
-        ready_within=timedelta(seconds=90), surge=Surge.WHEN_NEEDED, steer=True, journal=("ops", "journal")
+        ready_within=timedelta(seconds=90),
+        stable_for=timedelta(seconds=20),
+        surge=Surge.WHEN_NEEDED,
+        steer=True,
+        journal=("ops", "journal"),
     )
     assert (read(with_top("moves: {}")).moves, read(with_top("moves: {}")).is_guarded) == (Moves(), True)
     assert (read(with_top("moves:")).moves, read(with_top("guards: {placement: Any}")).is_guarded) == (None, False)

@@ -20,6 +20,7 @@ CRITICAL_POD = "scheduler.alpha.kubernetes.io/critical-pod"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 RELEASED = "descheduler/released"
+SURPLUS = "descheduler/surplus"
 ANNOTATIONS_READ = frozenset(
     {
         EVICT,
@@ -33,6 +34,7 @@ ANNOTATIONS_READ = frozenset(
         DO_NOT_DISRUPT,
         INDEX_FAILURES,
         RELEASED,
+        SURPLUS,
     }
 )
 

@@ -96,6 +96,7 @@ class Surge(StrEnum):
 @dataclass(frozen=True, kw_only=True)
 class Moves:
     ready_within: timedelta = timedelta(minutes=5)
+    stable_for: timedelta = ready_within / 10
     surge: Surge = Surge.NEVER
     steer: bool = False
     journal: tuple[str, str] = ("kube-system", "descheduler-journal")

@@ -17,6 +17,8 @@ class MoveArgs(Args):
 
     ready_within: Duration = Moves.ready_within
     """A move has failed if its replacement is not Ready after this long."""
+    stable_for: Duration | None = None
+    """How long a replacement must stay Ready, with no restart. By default a tenth of `readyWithin`."""
     surge: Surge = Moves.surge
     """Start the replacement before the old pod goes: `Never`, `WhenNeeded` or `Always`."""
     steer: Switch = Moves.steer
@@ -41,4 +43,10 @@ class MoveArgs(Args):
 
     def moves(self) -> Moves:
         namespace, _, name = self.journal.partition("/")
-        return Moves(ready_within=self.ready_within, surge=self.surge, steer=self.steer, journal=(namespace, name))
+        return Moves(
+            ready_within=self.ready_within,
+            stable_for=self.ready_within / 10 if self.stable_for is None else self.stable_for,
+            surge=self.surge,
+            steer=self.steer,
+            journal=(namespace, name),
+        )
