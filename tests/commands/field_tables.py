@@ -24,7 +24,7 @@ PAGES = {
 OPENED = {
     *("metricsCollector", "podProtections", "config", "PodsWithPVC", "priorityThreshold", "pauseWhen"),
     *("prometheus", "authToken", "secretReference", "metricsUtilization", "evictionLimits", "evictableNamespaces"),
-    "costs",
+    *("costs", "PodsWithLocalStorage"),
 }
 """The fields that are listed by their parts."""
 

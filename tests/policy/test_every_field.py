@@ -8,6 +8,7 @@ import yaml
 from descheduler.policy.evictor_args import EvictorArgs
 from descheduler.policy.files.load import load_policy, read_policy
 from descheduler.policy.files.migration import migrated
+from descheduler.policy.guard_args import window_of
 from descheduler.policy.hints import keys_of
 from descheduler.policy.model import (
     Amount,
@@ -144,6 +145,54 @@ def test_a_profile_can_turn_each_guard_off_and_keeps_the_pause_that_it_does_not_
 def test_a_named_schedule_is_spelt_out():
     (window,) = read(with_top("guards: {windows: [{schedule: '@daily', duration: 1h}]}")).profiles[0].guards.windows
     assert window == Window("0 0 * * *", timedelta(hours=1), "UTC")
+
+
+@pytest.mark.parametrize(
+    ("text", "window"),
+    [
+        ("0 2 * * * 3h Europe/Berlin", Window("0 2 * * *", timedelta(hours=3), "Europe/Berlin")),
+        (" 0  22 * * MON-FRI\t1h30m\n", Window("0 22 * * MON-FRI", timedelta(minutes=90), "UTC")),
+        ("@daily 3h", Window("0 0 * * *", timedelta(hours=3), "UTC")),
+    ],
+)
+def test_a_window_in_one_line(text, window):
+    assert window_of(text) == window
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        *((text, "a schedule, a duration") for text in ("", "nights", "0 2 * * *", "TZ=UTC 0 2 * * * 3h")),
+        ("0 25 * * * 3h", "not a cron schedule: bad hour"),
+        ("@nightly 3h", "not a cron schedule"),
+        ("0 2 * * * 3", "add a unit"),
+        ("0 2 * * * 0s", "never opens"),
+        ("0 2 * * * 3h Europe/Berlim", "did you mean Europe/Berlin"),
+        ("0 2 * * * 3h ../../etc/passwd", "unknown time zone"),
+    ],
+)
+def test_a_window_in_one_line_that_cannot_be_read(text, says):
+    with pytest.raises(ValueError, match=says):
+        window_of(text)
+
+
+@pytest.mark.parametrize(
+    ("written", "volumes"),
+    [("{}", None), ("{scratchVolumes: []}", ()), ("{scratchVolumes: ['*-cache']}", ("*-cache",))],
+)
+def test_no_scratch_volumes_differs_from_an_empty_list(written, volumes):
+    text = with_evictor(f"{{podProtections: {{config: {{PodsWithLocalStorage: {written}}}}}}}")
+    assert read(text).profiles[0].evictor.scratch_volumes == volumes
+
+
+def test_a_profile_has_its_own_node_selector():
+    assert [str(profile.node_selector) for profile in load_policy(NEW).profiles] == ["pool=general", "", ""]
+
+
+def test_a_placement_that_is_written_out_differs_from_the_default():
+    own = "    guards: {cooldown: 1h}\n"
+    texts = [PLAIN, PLAIN + own, with_top("guards: {placement: Any}") + own, PLAIN + "    guards: {placement: Any}"]
+    assert [read(text).profiles[0].guards.placement_is_written for text in texts] == [False, False, True, True]
 
 
 def test_null_is_the_same_as_absent():

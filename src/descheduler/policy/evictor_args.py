@@ -38,7 +38,14 @@ class ClaimProtection(Args):
     """Narrows PodsWithPVC to claims of these classes, each given as `{name: CLASS}`."""
 
 
+class LocalStorageProtection(Args):
+    scratch_volumes: tuple[Annotated[str, Field(min_length=1)], ...] | None = None
+    """If set, even to `[]`, scratch volumes do not protect a pod. It lists further ones by name, with wildcards."""
+
+
 class ProtectionConfig(Args):
+    pods_with_local_storage: LocalStorageProtection | None = Field(default=None, alias="PodsWithLocalStorage")
+    """Settings of that protection."""
     pods_with_pvc: ClaimProtection | None = Field(default=None, alias="PodsWithPVC")
     """Settings of that protection."""
 
@@ -73,6 +80,11 @@ class PodProtections(Args):
     def storage_classes(self) -> frozenset[str]:
         claims = self.config and self.config.pods_with_pvc
         return frozenset(each.name for each in claims.protected_storage_classes) if claims else frozenset()
+
+    @property
+    def scratch_volumes(self) -> tuple[str, ...] | None:
+        local = self.config and self.config.pods_with_local_storage
+        return local.scratch_volumes if local else None
 
 
 class EvictorArgs(Args):
@@ -136,11 +148,12 @@ class EvictorArgs(Args):
         return {name: protection for is_on, name, protection in switches if is_on}
 
     def evictor(self) -> EvictorSettings:
-        threshold = self.priority_threshold
+        threshold, protections = self.priority_threshold, self.pod_protections or PodProtections()
         return EvictorSettings(
             # Each name or switch turns its protection from the default to the opposite.
             protections=DEFAULT_PROTECTIONS ^ {*self._listed(), *self._switched().values()},
-            protected_storage_classes=self.pod_protections.storage_classes if self.pod_protections else frozenset(),
+            protected_storage_classes=protections.storage_classes,
+            scratch_volumes=protections.scratch_volumes,
             node_fit=self.node_fit,
             node_selector=self.node_selector,
             label_selector=self.label_selector.selector if self.label_selector else EVERYTHING,

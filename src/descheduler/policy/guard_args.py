@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import zoneinfo
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 from cronsim import CronSim, CronSimError
-from pydantic import field_validator
+from pydantic import AfterValidator, field_validator
 
 from descheduler.policy.fields import NumberOrPercent
 from descheduler.policy.hints import nearest
 from descheduler.policy.mistakes import shortened
 from descheduler.policy.model import Amount, Guards, Placement, Window
 from descheduler.strategies.args import Args, Switch
-from descheduler.strategies.durations import Duration
+from descheduler.strategies.durations import Duration, parse_duration
 
 T = TypeVar("T")
 
@@ -29,48 +29,55 @@ _NAMED_SCHEDULES = {
 }
 
 
+def _cron(schedule: str) -> str:
+    schedule = _NAMED_SCHEDULES.get(schedule, schedule)
+    problem = f'"{shortened(schedule)}" is not a cron schedule'
+    if schedule.startswith(("TZ=", "CRON_TZ=")):
+        raise ValueError(f"{problem}; the time zone belongs in timeZone")
+    if len(schedule.split()) != 5:
+        raise ValueError(f'{problem}; it takes minute, hour, day, month and weekday, like "0 2 * * 1-5"')
+    try:
+        next(CronSim(schedule, datetime(2000, 1, 1)))
+    except (CronSimError, ValueError) as error:
+        raise ValueError(f"{problem}: {str(error).lower()}") from None
+    except StopIteration:
+        raise ValueError(f'"{shortened(schedule)}" never comes round') from None
+    return schedule
+
+
+def _open_for(duration: timedelta) -> timedelta:
+    if not duration:
+        raise ValueError("a window of no duration never opens")
+    return duration
+
+
+def _time_zone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        match = nearest(name, zoneinfo.available_timezones())
+        fix = f"did you mean {match}?" if match else "use a name like Europe/Berlin or UTC"
+        raise ValueError(f'unknown time zone "{shortened(name)}"; {fix}') from None
+    return name
+
+
+def window_of(text: str) -> Window:
+    """A window in one line, as an annotation holds it. Raises ValueError with the cause."""
+    words = text.split()
+    fields = 1 if text.lstrip().startswith("@") else 5
+    if len(words) - fields not in (1, 2) or "TZ=" in words[0]:
+        raise ValueError('write a schedule, a duration and optionally a time zone, like "0 2 * * * 3h Europe/Berlin"')
+    duration, *zone = words[fields:]
+    return Window(_cron(" ".join(words[:fields])), _open_for(parse_duration(duration)), *map(_time_zone, zone))
+
+
 class WindowArgs(Args):
-    schedule: str
+    schedule: Annotated[str, AfterValidator(_cron)]
     """When the window opens, as a cron schedule of five fields."""
-    duration: Duration
+    duration: Annotated[Duration, AfterValidator(_open_for)]
     """How long it stays open."""
-    time_zone: str = "UTC"
+    time_zone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
     """The time zone of the schedule, such as Europe/Berlin."""
-
-    @field_validator("schedule")
-    @classmethod
-    def _is_cron(cls, schedule: str) -> str:
-        schedule = _NAMED_SCHEDULES.get(schedule, schedule)
-        problem = f'"{shortened(schedule)}" is not a cron schedule'
-        if schedule.startswith(("TZ=", "CRON_TZ=")):
-            raise ValueError(f"{problem}; the time zone belongs in timeZone")
-        if len(schedule.split()) != 5:
-            raise ValueError(f'{problem}; it takes minute, hour, day, month and weekday, like "0 2 * * 1-5"')
-        try:
-            next(CronSim(schedule, datetime(2000, 1, 1)))
-        except (CronSimError, ValueError) as error:
-            raise ValueError(f"{problem}: {str(error).lower()}") from None
-        except StopIteration:
-            raise ValueError(f'"{shortened(schedule)}" never comes round') from None
-        return schedule
-
-    @field_validator("duration")
-    @classmethod
-    def _opens_at_all(cls, duration: timedelta) -> timedelta:
-        if not duration:
-            raise ValueError("must be longer than zero, or the window never opens")
-        return duration
-
-    @field_validator("time_zone")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        try:
-            zoneinfo.ZoneInfo(name)
-        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-            match = nearest(name, zoneinfo.available_timezones())
-            fix = f"did you mean {match}?" if match else "use a name like Europe/Berlin or UTC"
-            raise ValueError(f'unknown time zone "{shortened(name)}"; {fix}') from None
-        return name
 
 
 class PauseArgs(Args):
@@ -113,6 +120,7 @@ class GuardArgs(Args):
         least = _either(self.min_available_per_workload, inherited.min_available_per_workload)
         return Guards(
             placement=_either(self.placement, inherited.placement),
+            placement_is_written=self.placement is not None or inherited.placement_is_written,
             max_unavailable_per_workload=_either(
                 self.max_unavailable_per_workload, inherited.max_unavailable_per_workload
             ),

@@ -36,6 +36,8 @@ class EvictorSettings:
     protections: frozenset[Protection] = DEFAULT_PROTECTIONS
     protected_storage_classes: frozenset[str] = frozenset()
     """If empty, PodsWithPVC protects every claim."""
+    scratch_volumes: tuple[str, ...] | None = None
+    """Names with wildcards. If set, even to none, scratch volumes do not count for PodsWithLocalStorage."""
     node_fit: bool = False
     node_selector: Selector = EVERYTHING
     label_selector: Selector = EVERYTHING
@@ -77,6 +79,8 @@ class Window:
 @dataclass(frozen=True, kw_only=True)
 class Guards:
     placement: Placement = Placement.ANY
+    placement_is_written: bool = field(default=False, compare=False)
+    """Tells `placement: Any`, which accepts that a pod is lost, from the default."""
     max_unavailable_per_workload: Amount | None = None
     min_available_per_workload: Amount | None = None
     """A percentage is rounded up."""
@@ -115,6 +119,8 @@ class Step:
 class Profile:
     name: str
     steps: tuple[Step, ...]
+    node_selector: Selector = EVERYTHING
+    """Narrows the policy's own."""
     evictor: EvictorSettings = EvictorSettings()
     guards: Guards = Guards()
     """The policy's guards, overridden key by key by the profile's own."""

@@ -62,6 +62,8 @@ class ProfileSpec(Args):
     """The strategies to run."""
     guards: GuardArgs | None = None
     """Overrides the policy's guards, key by key."""
+    node_selector: SelectorText = Field(default_factory=lambda: EVERYTHING)
+    """Narrows the policy's `nodeSelector` for this profile."""
 
 
 class SecretReference(Args):

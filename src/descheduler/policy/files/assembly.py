@@ -37,7 +37,11 @@ def assemble(data: dict[str, Any], checker: Checker) -> Policy | None:
     return Policy(
         profiles=tuple(
             Profile(
-                name=each.name, steps=steps, evictor=evictor, guards=each.guards.over(guards) if each.guards else guards
+                name=each.name,
+                steps=steps,
+                node_selector=each.node_selector,
+                evictor=evictor,
+                guards=each.guards.over(guards) if each.guards else guards,
             )
             for each, (steps, evictor) in zip(spec.profiles, plugins, strict=True)
         ),
