@@ -222,6 +222,12 @@ def budget(app: str, allowed: int = 1, *, healthy: int = 3, namespace: str = "de
     )
 
 
+def quota(hard: Json, used: Json | None = None, *, name: str = "team", namespace: str = "default", **spec) -> Json:
+    """A ResourceQuota. Without `used` it has no status yet."""
+    status = {"status": {"hard": hard, "used": used}} if used else {}
+    return manifest("v1", "ResourceQuota", name, namespace, spec={"hard": hard, **spec}, **status)
+
+
 def service(app: str, namespace: str = "default", selector: Json | None = None) -> Json:
     spec = {"selector": selector or {"app": app}, "clusterIP": "None"}
     return manifest("v1", "Service", app, namespace, spec=spec)

@@ -3,6 +3,7 @@
 import pytest
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.pods import REQUEST_EVICT_ONLY
 from descheduler.reading.snapshot import cluster_of
 from descheduler.scheduler.replacement import replacement_of
 from testbed.builders import (
@@ -14,6 +15,7 @@ from testbed.builders import (
     node,
     pod,
     policy,
+    quota,
     requires,
     spread,
     stamp,
@@ -80,6 +82,12 @@ def replacement(objects):
     return replacement_of(cluster, cluster.pods[-1])
 
 
+def step(restart="Never", kind="Workflow", wrote="containers", **options):
+    made = operated_pod("step", "n1", wrote, spec={"restartPolicy": restart}, **options)
+    made["metadata"]["ownerReferences"][0]["kind"] = kind
+    return [made]
+
+
 WEB = workload("web", ["n1"])
 ONE_FAILURE = {"batch.kubernetes.io/job-index-failure-count": "1"}
 REPLICA_FAILURE = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate"}
@@ -140,6 +148,10 @@ KEPT = {
         [merged(WEB[1], {"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "web"}]}})],
         "the ConfigMap web, which will not recreate it",
     ),
+    "a step of a workflow": (step(), "it runs once for the Workflow step"),
+    "a build that is retried in place": (step("OnFailure", "Build"), "it runs once for the Build step"),
+    "a step whose node its owner wrote": (step(wrote="nodeName"), "it runs once"),
+    "a quota that was lowered": ([*WEB, quota({"pods": "2"}, {"pods": "3"})], "within the quota team on pods"),
     "a template with a gate": (templated(WEB, {"schedulingGates": [{"name": "example.test/wait"}]}), "gate"),
     "a template with a bad quantity": (templated(WEB, {"overhead": {"cpu": "-1"}}), "cannot be understood"),
 }
@@ -172,6 +184,10 @@ LET_GO = {
         changed(workload("web", ["n1", "n2"]), {"spec": {"replicas": 1}})[::-1], DELETED
     ),
     "an ordinal that outlasts a scale-down": stateful(["n1", "n2"], {"replicas": 1}),
+    "an operator's server": step("Always", "PodSet"),
+    "a VM": step(kind="VirtualMachineInstance"),
+    "a pod whose eviction only asks it to move": step(annotations={REQUEST_EVICT_ONLY: ""}),
+    "a quota that is just full": [*WEB, quota({"pods": "2"}, {"pods": "2"})],
     "a file without ReplicaSets": WEB[1:],
     "a ReplicaFailure that is over": changed(WEB, {"status": {"conditions": [{**REPLICA_FAILURE, "status": "False"}]}}),
     "an operator that leaves it to the scheduler": [operated_pod("engine", "n1", wrote="containers")],

@@ -55,10 +55,11 @@ def test_a_node_where_a_replacement_did_not_get_ready_is_steered_around():
     assert (operation.avoid, landings(operation)) == ({"broken"}, {"web": "new"})
 
 
-def swappable():
-    nodes = [node("ssd", labels=SSD), node("hdd", labels={"disk": "hdd"})]
+def swappable(with_siblings=("hot", "cold")):
+    nodes = [node("ssd", labels=SSD), node("hdd", labels={"disk": "hdd"}), node("full", cpu=1)]
     return [
         *nodes,
+        *(pod(f"{app}-sibling", "full", app=app) for app in with_siblings),
         pod("hot", "hdd", 3000, spec=requires("disk", "ssd")),
         pod("cold", "ssd", 3000, spec=requires("disk", "hdd")),
     ]
@@ -78,7 +79,11 @@ def test_two_pods_that_need_each_others_place_go_together_only_with_moves():
 
 def test_a_swap_is_all_or_nothing():
     assert not plan_of(swappable(), by_affinity(moves={}, maxNoOfPodsToEvictTotal=1)).evictions
-    assert not plan_of(swappable(), by_affinity({**IMPROVE, "minAvailablePerWorkload": 1}, moves={})).evictions
+    assert not plan_of(swappable(), by_affinity({**IMPROVE, "minAvailablePerWorkload": 2}, moves={})).evictions
+
+
+def test_a_last_ready_replica_is_never_swapped():
+    assert not plan_of(swappable(with_siblings=["hot"]), by_affinity(moves={})).evictions
 
 
 def test_no_swap_is_made_that_a_pending_pod_would_spoil():

@@ -15,6 +15,7 @@ from testbed.builders import (
     pod,
     prefers,
     priority_class,
+    quota,
     service,
     spread,
     stamp,
@@ -65,6 +66,8 @@ def _busy_pod():
             "nodeSelector": {"pool": "general"},
             "schedulerName": "other",
             "priority": -5,
+            "priorityClassName": "gold",
+            "activeDeadlineSeconds": 60,
             "preemptionPolicy": "Never",
             "overhead": {"cpu": "10m"},
             "resources": {"requests": {"memory": "3Gi"}},
@@ -172,6 +175,7 @@ def specimens():
     images = [{"names": ["example.test/web@sha256:00", "example.test/web:1"], "sizeBytes": 5 * 2**30}]
     deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "shop", "uid": "u1", "controller": True}
     rolled_out = {"ownerReferences": [deployment], "annotations": {"deployment.kubernetes.io/desired-replicas": "4"}}
+    of_class = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["gold"]}]}
     drivers = [
         {"name": "disk.example.test", "nodeID": "n1", "allocatable": {"count": 3}},
         {"name": "nfs", "nodeID": "n1"},
@@ -193,6 +197,7 @@ def specimens():
         merged(budget("web", 1), {"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}}),
         {**budget("everything"), "spec": {"selector": {}}},
         {**budget("nothing"), "spec": {}},
+        quota({"pods": "90"}, {"pods": "2"}, namespace="shop", scopes=["NotBestEffort"], scopeSelector=of_class),
         service("web"),
         *_owners(),
         operated_pod("engine", "n1"),

@@ -91,7 +91,8 @@ def kubectl(lab, *arguments):
 def test_what_kubectl_prints_loads_into_the_same_model_as_the_live_read(lab, client, output, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECTL_KYAML", "true")
     store_specimens(lab)
-    (tmp_path / "saved").write_bytes(kubectl(lab, *KUBECTL_GET.split()[1:-1], output, "--show-managed-fields"))
+    kinds = ",".join({*KUBECTL_GET.split()[2].split(","), "quota"})
+    (tmp_path / "saved").write_bytes(kubectl(lab, "get", kinds, "-A", "-o", output, "--show-managed-fields"))
     assert contents(load_cluster(tmp_path / "saved")) == contents(read_cluster(client, EVERYTHING))
 
 

@@ -9,7 +9,7 @@ from descheduler.kube.client import JSON, PROTOBUF
 from descheduler.kube.feed import Timing
 from descheduler.kube.listing import NOT_ASKED_FOR, read_cluster
 from descheduler.kube.watching import LiveView
-from testbed.builders import READ_AND_EVICT, budget, mounts, node, pod, workload, zonal_volume
+from testbed.builders import READ_AND_EVICT, budget, mounts, node, pod, quota, workload, zonal_volume
 from testbed.lab import object_path, wait_until
 from tests.reading.clients import Observed, Relay, client_of, needing
 from tests.reading.comparing import contents
@@ -51,6 +51,20 @@ def test_the_view_follows_the_cluster_and_equals_a_fresh_list(lab, client, accep
         assert view.pod("default", "web-0") is None
         assert view.pod("default", "web-2").node_name == "n2"
     assert changes[:2] == [(None, "web-2"), ("web-2", "web-2")]
+
+
+def test_the_usage_of_a_quota_is_kept_current_but_only_a_new_limit_is_announced(lab, client):
+    lab.etcd.store([quota({"pods": "5"}, {"pods": "2"})])
+    lab.sync()
+    announced = []
+    with LiveView(client, needing(Kind.QUOTA), timing=QUICK) as view:
+        wait_until(view.is_current)
+        view.on_changes = announced.extend
+        lab.etcd.store([quota({"pods": "5"}, {"pods": "3"})])
+        wait_until(lambda: [each.used for each in view.cluster().quotas_in("default")] == [{"pods": 3}])
+        lab.etcd.store([quota({"pods": "3"}, {"pods": "3"})])
+        wait_until(lambda: announced)
+    assert [(old.hard, new.hard) for old, new in announced] == [({"pods": 5}, {"pods": 3})]
 
 
 def test_the_cluster_is_built_again_only_when_something_that_is_read_changes(lab, client):

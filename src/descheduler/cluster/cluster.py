@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import takewhile
+from itertools import groupby, takewhile
 from operator import attrgetter
 from typing import Any, TypeGuard, TypeVar
 
@@ -26,6 +26,7 @@ from descheduler.cluster.objects import (
     Kind,
     Namespace,
     PriorityClass,
+    Quota,
     Service,
     UnreadableObject,
     Usage,
@@ -84,11 +85,6 @@ class Cluster:
         """The cache of `replacement_of`, kept here because it lasts exactly as long as the Cluster."""
         self._first_unready: dict[tuple[str, str], int] = {}
         self._requested: dict[str, Ints] = {}
-
-    @property
-    def oddities(self) -> list[UnreadableObject]:
-        """The released name of `unreadable`."""
-        return self.unreadable
 
     def _all(self, kind: type[T]) -> list[T]:
         return self._by_type.get(kind, [])
@@ -171,6 +167,9 @@ class Cluster:
 
     def budgets_of(self, template: Template) -> list[Budget]:
         return self._budget_index.selecting(template)
+
+    def quotas_in(self, namespace: str) -> list[Quota]:
+        return self._quotas.get(namespace, [])
 
     def services_of(self, template: Template) -> list[Service]:
         return self._service_index.selecting(template)
@@ -256,6 +255,11 @@ class Cluster:
                     not (pod.terminating or pod.finished) for pod in pods
                 )
         return counts
+
+    @cached_property
+    def _quotas(self) -> dict[str, list[Quota]]:
+        ordered = sorted(self._all(Quota), key=_full_name)
+        return {namespace: list(quotas) for namespace, quotas in groupby(ordered, attrgetter("namespace"))}
 
     @cached_property
     def _claim_keys(self) -> list[tuple[str, str]]:

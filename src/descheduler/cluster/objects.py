@@ -32,6 +32,7 @@ class Kind(StrEnum):
     DEPLOYMENT = "Deployment"
     JOB = "Job"
     DAEMON_SET = "DaemonSet"
+    QUOTA = "ResourceQuota"
 
 
 CONTROLLER_KINDS = (Kind.REPLICA_SET, Kind.STATEFUL_SET, Kind.REPLICATION_CONTROLLER)
@@ -64,6 +65,17 @@ class Budget(Struct, frozen=True, kw_only=True, gc=False):
     always_allows_unhealthy: bool = False
     allows_none: bool = False
     """Its `maxUnavailable` is 0 or 0%."""
+
+
+class Quota(Struct, frozen=True, kw_only=True, gc=False):
+    """A ResourceQuota, with the resources that a new pod can draw on."""
+
+    namespace: str
+    name: str
+    scopes: Selector
+    """Over the names of scopes."""
+    hard: Resources
+    used: Resources
 
 
 class Service(Struct, frozen=True, gc=False):
@@ -133,6 +145,7 @@ ClusterObject = (
     | Namespace
     | PriorityClass
     | Budget
+    | Quota
     | Controller
     | DaemonSet
     | Deployment

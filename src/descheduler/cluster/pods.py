@@ -97,8 +97,15 @@ class PodSpec(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     """Of the containers and sidecars, which run side by side."""
     container_requests: tuple[Resources, ...] = ()
     """What each of those requests."""
+    limits: Resources
+    """Summed like `requests`."""
     qos: str = "BestEffort"
     priority: int | None = None
+    priority_class: str = ""
+    runs_once: bool = False
+    """Its `restartPolicy` is Never or OnFailure."""
+    has_deadline: bool = False
+    """It sets `activeDeadlineSeconds`."""
     may_preempt: bool = True
     scheduler_name: str = DEFAULT_SCHEDULER
     gated: bool = False
@@ -131,9 +138,12 @@ class PodSpec(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
         return bool(self.claims or self.ephemeral_volumes or self.inline_disks)
 
     @property
+    def pod_terms(self) -> tuple[PodTerm, ...]:
+        return *self.affinity, *self.anti_affinity, *(term for _, term in self.pod_preferences)
+
+    @property
     def selects_namespaces_by_label(self) -> bool:
-        terms = (*self.affinity, *self.anti_affinity, *(term for _, term in self.pod_preferences))
-        return any(term.namespace_selector and term.namespace_selector.requirements for term in terms)
+        return any(term.namespace_selector and term.namespace_selector.requirements for term in self.pod_terms)
 
 
 class Template(Struct, frozen=True, kw_only=True, eq=False, gc=False):

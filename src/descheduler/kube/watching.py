@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.objects import ClusterObject, Kind, Usage
+from descheduler.cluster.objects import ClusterObject, Kind, Quota, Usage
 from descheduler.cluster.pods import Pod
 from descheduler.errors import DeschedulerError
 from descheduler.kube.client import Client
@@ -139,7 +139,7 @@ class LiveView:
             self._follow(kind)
 
     def _announce(self, changes: list[Change]) -> None:
-        self.on_changes(changes)
+        self.on_changes([change for change in changes if not _is_quota_usage(*change)])
         for before, after in changes:
             old, new = _pod_only(before), _pod_only(after)
             if self.on_pod and (old or new):
@@ -161,6 +161,11 @@ class LiveView:
             if feed.objects is None:
                 unread[kind] = feed.refused or "not listed yet"
         return unread
+
+
+def _is_quota_usage(old: ClusterObject | None, new: ClusterObject | None) -> bool:
+    """It only repeats that a pod has come or gone. The next Cluster has it all the same."""
+    return isinstance(old, Quota) and isinstance(new, Quota) and (old.hard, old.scopes) == (new.hard, new.scopes)
 
 
 def _pod_only(candidate: ClusterObject | None) -> Pod | None:

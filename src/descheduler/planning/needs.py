@@ -23,7 +23,7 @@ WITHOUT: Mapping[Kind, str] = {
     **dict.fromkeys(CONTROLLER_KINDS, _GUESSED_WORKLOAD),
     **dict.fromkeys(STORAGE_KINDS, "there is no forecast for a pod with a claim"),
 }
-"""What is lost when a helpful kind may not be listed."""
+"""What is lost when a helpful kind may not be listed. Without quotas, a surge finds out by trying."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ def needs(policy: Policy) -> Needs:
 
 
 def _wanted(policy: Policy) -> frozenset[Kind]:
-    kinds = surge.KINDS if policy.moves and policy.moves.surge is not Surge.NEVER else frozenset()
+    kinds = surge.KINDS | {Kind.QUOTA} if policy.moves and policy.moves.surge is not Surge.NEVER else frozenset()
     return kinds | {Kind.NAMESPACE for profile in policy.profiles if profile.guards.honor_opt_outs}
 
 
@@ -94,7 +94,7 @@ def check_required_kinds(policy: Policy, cluster: Cluster) -> None:
 def blind_spots(cluster: Cluster, policy: Policy) -> Iterator[str]:
     """What a plan for this cluster could not take into account."""
     helpful = helpful_kinds(cluster.replicas) | _wanted(policy) if cluster.unread else set()
-    for kind in sorted(helpful & cluster.unread.keys()):
+    for kind in sorted(helpful & cluster.unread.keys() & WITHOUT.keys()):
         yield f"{kind} objects were not read, so {WITHOUT[kind]}: {cluster.unread[kind]}"
     yield from cluster.caveats
     for item in cluster.unreadable:

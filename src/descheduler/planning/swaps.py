@@ -18,6 +18,8 @@ MOST_PAIRS_PLAYED = 500
 
 def swaps(state: CycleState, gate: Gate, stranded: Sequence[Candidate]) -> Iterator[PlayedTrial]:
     """`stranded` are the pods whose replacements fit nowhere. Commit each trial before asking for the next."""
+    # The gate would refuse these, and they must not use up the pairs that are tried.
+    stranded = [candidate for candidate in stranded if not gate.allowances.takes_last_ready(candidate.pod)]
     pairs = islice(_pairs(state, stranded), MOST_PAIRS_LOOKED_AT)
     fitting = (
         (one, other)

@@ -10,6 +10,7 @@ from functools import lru_cache
 Quantity = str | int | float
 
 _LARGEST = 2**63 - 1
+_CPU = ("cpu", "requests.cpu", "limits.cpu")
 _SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), start=-3)},
     **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", start=1)},
@@ -32,7 +33,7 @@ def thousandths(quantity: Quantity) -> int:
 
 def in_units(resource: str, amount_in_thousandths: int) -> int:
     """cpu stays in thousandths, and the rest is rounded up to whole units. Both are capped at 64 bits."""
-    return min(amount_in_thousandths if resource == "cpu" else -(-amount_in_thousandths // 1000), _LARGEST)
+    return min(amount_in_thousandths if resource in _CPU else -(-amount_in_thousandths // 1000), _LARGEST)
 
 
 def amount(resource: str, quantity: Quantity) -> int:

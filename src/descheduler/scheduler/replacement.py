@@ -1,7 +1,8 @@
 """Will an evicted pod be replaced, and by what? Its owner is asked here, and nowhere else.
 
-An owner may make no replacement, or suffer from the eviction: that is `harm`, which Fit and Improve refuse. If it makes
-one, it does so from its template as that is now, and admission changes the new pod as it changed the old one.
+An owner may make no replacement, or suffer from the eviction: that is `harm`, which Fit and Improve refuse. Harm with
+no replacement means that the pod is known to be lost. If the owner makes one, it does so from its template as that is
+now, and admission changes the new pod as it changed the old one.
 """
 
 from __future__ import annotations
@@ -12,7 +13,8 @@ from typing import NamedTuple
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.controllers import Controller, FailureRule, Job, Ordinals, PackedTemplate
 from descheduler.cluster.objects import CONTROLLER_KINDS, Kind
-from descheduler.cluster.pods import INDEX_FAILURES, Owner, Pod, Template
+from descheduler.cluster.pods import INDEX_FAILURES, REQUEST_EVICT_ONLY, Owner, Pod, Template
+from descheduler.cluster.quotas import exceeded_quota
 from descheduler.scheduler.reshaping import reshaped
 
 HasLeft = Callable[[Pod], bool] | None
@@ -62,6 +64,9 @@ def _from_owner(cluster: Cluster, pod: Pod, has_left: HasLeft) -> Replacement:
     waits = job.waits_for_old_pod if job else owner.kind in ("StatefulSet", "DaemonSet")
     if pod.terminating and not waits:
         return Replacement(None, "it is already terminating")
+    if owner.custom and template.spec.runs_once and not _migrates(template, owner):
+        harm = f"it runs once for the {owner.kind} {owner.name}, so its work would be lost"
+        return Replacement(None, harm, harm)
     if pod.pinned:
         return Replacement(template, f"its {owner.kind} names the node", "", pod.node_name, waits)
     if owner.custom or owner.kind not in (Kind.JOB, *CONTROLLER_KINDS):
@@ -78,12 +83,28 @@ def _from_owner(cluster: Cluster, pod: Pod, has_left: HasLeft) -> Replacement:
         coming = _coming(cluster, pod, found.template, None if isinstance(found, Job) else found.ordinals)
     except ValueError as error:
         harm = f"the template of its {owner.kind} {owner.name} cannot be understood: {error}"
-        return Replacement(None, harm, harm)
+        return Replacement(template, harm=harm, waits_for_old_pod=waits)
     note = "its template names the node" if found.pinned_to else ""
-    # A StatefulSet's ordinals say which pods it drops. Any other controller may drop this one, or a different one.
-    shrinks = isinstance(found, Controller) and not found.ordinals and cluster.surplus(found)
-    harm = f"its {owner.kind} {owner.name} has more pods than it wants, and may not replace it" if shrinks else ""
-    return Replacement(coming, note, harm, found.pinned_to, waits)
+    doubt = _doubt(cluster, pod, found, coming)
+    return Replacement(coming, note, doubt and f"its {owner.kind} {owner.name} {doubt}", found.pinned_to, waits)
+
+
+def _migrates(template: Template, owner: Owner) -> bool:
+    """KubeVirt answers the eviction of a VM's pod by moving the VM."""
+    return REQUEST_EVICT_ONLY in template.annotations or owner.kind == "VirtualMachineInstance"
+
+
+def _doubt(cluster: Cluster, pod: Pod, found: Controller | Job, coming: Template) -> str:
+    """Why the replacement may come late, broken or not at all, as the end of a sentence about the owner."""
+    if quota := exceeded_quota(cluster, coming, {pod.template: -1}):
+        return f"could not replace it within {quota}"
+    if isinstance(found, Job):
+        return ""
+    if found.ordinals is None:
+        return "has more pods than it wants, and may not replace it" if cluster.surplus(found) else ""
+    if found.ordinals.ordered and (lower := cluster.first_unready(found)) < (_ordinal(pod) or 0):
+        return f"creates pods in order, and would not recreate it until {found.name}-{lower} is Ready"
+    return ""
 
 
 def _trouble(cluster: Cluster, pod: Pod, owner: Owner, found: Controller | Job | None, has_left: HasLeft) -> str:
@@ -100,7 +121,10 @@ def _trouble(cluster: Cluster, pod: Pod, owner: Owner, found: Controller | Job |
         return f"cannot create pods (ReplicaFailure: {found.replica_failure})"
     if found.replicas == 0:
         return "is scaled to 0"
-    return _ordinal_trouble(cluster, pod, found, found.ordinals) if found.ordinals else ""
+    if found.ordinals and (ordinal := _ordinal(pod)) is not None:
+        wanted = 0 <= ordinal - found.ordinals.start < found.replicas
+        return "" if wanted else "is being scaled down, and no longer wants this ordinal"
+    return ""
 
 
 def _job_failure(cluster: Cluster, pod: Pod, job: Job, has_left: HasLeft) -> str:
@@ -147,16 +171,6 @@ def _actions(job: Job, pod: Pod) -> set[str]:
         return (code in rule.exit_codes) != rule.other_exit_codes
 
     return {next((rule.action for rule in job.failure_rules if matches(rule, code)), "Count") for code in _EXIT_CODES}
-
-
-def _ordinal_trouble(cluster: Cluster, pod: Pod, controller: Controller, ordinals: Ordinals) -> str:
-    if (ordinal := _ordinal(pod)) is None:
-        return ""
-    if not ordinals.start <= ordinal < ordinals.start + controller.replicas:
-        return "is being scaled down, and no longer wants this ordinal"
-    if ordinals.ordered and (lower := cluster.first_unready(controller)) < ordinal:
-        return f"creates pods in order, and would not recreate it until {controller.name}-{lower} is Ready"
-    return ""
 
 
 def _ordinal(pod: Pod) -> int | None:

@@ -25,6 +25,7 @@ def reshaped(own: Template, described: Template, claims: Iterable[str], *, new_i
     old, new = own.spec, described.spec
     spec = replace(
         _resized(old, new),
+        limits=FrozenDict({**old.limits, **{k: n for k, n in new.limits.items() if n > old.limits.get(k, 0)}}),
         scheduler_name=old.scheduler_name if new.scheduler_name == DEFAULT_SCHEDULER else new.scheduler_name,
         gated=new.gated,
         in_gang=old.in_gang or new.in_gang,

@@ -1,17 +1,19 @@
-"""What a cycle may spend: the policy's limits, disruption budgets, and each workload's unavailable replicas."""
+"""What a cycle may spend: the policy's limits, disruption budgets, quotas, and each workload's unavailable replicas."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.objects import Budget, Kind
-from descheduler.cluster.pods import REQUEST_EVICT_ONLY, Pod
+from descheduler.cluster.pods import REQUEST_EVICT_ONLY, Pod, Template
+from descheduler.cluster.quotas import exceeded_quota
 from descheduler.planning.gate.state import CycleState
 from descheduler.planning.results import Eviction, Objection, Rule
 from descheduler.policy.model import Amount, Guards
+from descheduler.scheduler.replacement import replacement_of
 
 Account = tuple[Hashable, ...]
 
@@ -22,6 +24,7 @@ class Allowances:
         self._holds, self._limited = state.holds, limited
         self._spent: Counter[Account] = Counter()
         self._blocked: set[Account] = set()
+        self._under_quota: dict[str, set[Template]] = defaultdict(set)
 
     @property
     def evictions_left(self) -> int | None:
@@ -43,7 +46,7 @@ class Allowances:
         return _serves(pod) and self._ready(pod) <= 1
 
     def why_no_surge(self, pod: Pod) -> str | None:
-        """The extra replica must bring the budget to allow one disruption."""
+        """The extra replica must bring the budget to allow one disruption, and must pass the quotas."""
         budgets = self._budgets_over(pod)
         if len(budgets) > 1 or not self._blocked.isdisjoint([self._workload_account(pod), *map(_account, budgets)]):
             return "its budget would refuse the old pod all the same"
@@ -52,7 +55,7 @@ class Allowances:
                 return f"the status of the budget {budget.name} is out of date"
             if budget.current_healthy - self._spent[_account(budget)] < budget.desired_healthy:
                 return f"the budget {budget.name} lacks healthy pods already"
-        return None
+        return self._quota(pod)
 
     def charge(self, pod: Pod, *, surge: bool, seen_leaving: bool = False, by_us: bool = True) -> list[Account]:
         """Count an eviction, and give the accounts to refund if it is called off.
@@ -66,6 +69,9 @@ class Allowances:
             accounts.append(self._workload_account(pod))
         if not surge and not seen_leaving:
             accounts += self._health_accounts(pod)
+        if not (seen_leaving or pod.template.is_released) and (coming := self._replacement_under_quota(pod)):
+            self._under_quota[pod.namespace].add(coming)
+            accounts.append((Kind.QUOTA, coming))
         self._spent.update(accounts)
         return accounts
 
@@ -76,6 +82,19 @@ class Allowances:
         """The API server refused the pod for a budget. If that is not known here, its workload stands in for it."""
         budgets = self._cluster.budgets_of(pod.template)
         self._blocked.update(map(_account, budgets) if budgets else [self._workload_account(pod)])
+
+    def _replacement_under_quota(self, pod: Pod) -> Template | None:
+        return replacement_of(self._cluster, pod).template if self._cluster.quotas_in(pod.namespace) else None
+
+    def _quota(self, pod: Pod) -> str | None:
+        """Moves overlap, and a quota counts a pod until it is gone. So each earlier move of the cycle counts too."""
+        if not (coming := self._replacement_under_quota(pod)):
+            return None
+        if quota := exceeded_quota(self._cluster, coming, {}):
+            return f"an extra replica would exceed {quota}"
+        earlier = {template: self._spent[Kind.QUOTA, template] for template in self._under_quota[pod.namespace]}
+        quota = exceeded_quota(self._cluster, coming, earlier)
+        return quota and f"an extra replica would exceed {quota}, beside the replacements of this cycle's earlier moves"
 
     def _health_accounts(self, pod: Pod) -> Iterator[Account]:
         yield from (

@@ -198,6 +198,7 @@ class Gate:
         must_move = by.strategy.measure is not None
         awaited = pod.status.ready and proposal.require_fit and REQUEST_EVICT_ONLY not in pod.template.annotations
         awaited = awaited and not by.cluster.surplus(by.cluster.controller_of(pod.template))
+        awaited = awaited and forecast.fate is not Fate.NOT_REPLACED
         return Eviction(
             *self._nomination(by, pod, candidate.reason),
             forecast,
@@ -206,7 +207,7 @@ class Gate:
             method=candidate.method or Method.EVICT,
             outage=candidate.outage,
             no_surge=candidate.no_surge,
-            followed=candidate.method is Method.SURGE or (awaited and not pod.finished and bool(pod.template.owners)),
+            followed=candidate.method is Method.SURGE or awaited,
             proposer=self._scopes.index(by),
             helps_on=None if played.helps_on is None else NodeSet(by.cluster.node_table.position, played.helps_on),
         )

@@ -112,6 +112,8 @@ class Trials:
 
     def swapped(self, candidates: Sequence[Candidate]) -> list[Played] | Miss:
         """Both pods leave before either replacement is placed, and each must get the other's node."""
+        if last := next((candidate.pod for candidate in candidates if candidate.outage), None):
+            return Miss(last, Objection(Rule.PLACEMENT, "it is a last Ready replica, and a swap cannot be undone"))
         forecaster, holds = self._state.forecaster, self._state.holds
         played = []
         with self._taken_back(None):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from descheduler.cluster import objects as model
 from descheduler.cluster.nodes import NODE_ANNOTATIONS_READ, Node, Taint
 from descheduler.cluster.objects import ClusterObject, Kind
 from descheduler.cluster.pods import ANNOTATIONS_READ
+from descheduler.cluster.selectors import Requirement, Selector
 from descheduler.reading.decode import controllers
 from descheduler.reading.decode.metadata import annotations_of, namespace_of, seconds
 from descheduler.reading.decode.pods import PodDecoder
@@ -17,8 +19,12 @@ from descheduler.reading.decode.selectors import label_selector, node_terms, pla
 from descheduler.reading.decode.sharing import Pool
 from descheduler.reading.decode.specs import migrated_disk
 from descheduler.reading.wire import objects as wire
-from descheduler.reading.wire.common import Object
+from descheduler.reading.wire.common import Object, Quantities
 from descheduler.reading.wire.controllers import WithTemplate
+
+_DRAWN_ON_BY_PODS = re.compile(
+    r"(count/)?(pods|persistentvolumeclaims)|cpu|memory|ephemeral-storage|(requests\.|limits\.|hugepages-).*"
+)
 
 
 class Decoder:
@@ -78,6 +84,24 @@ def _budget(pool: Pool, budget: wire.Budget) -> model.Budget:
     )
 
 
+def _quota(pool: Pool, quota: wire.Quota) -> model.Quota:
+    def of_pods(quantities: Quantities) -> dict[str, int]:
+        return in_model_units({name: each for name, each in quantities.items() if _DRAWN_ON_BY_PODS.fullmatch(name)})
+
+    spec = quota.spec
+    scopes = [Requirement(name, "Exists") for name in spec.scopes]
+    scopes += [
+        Requirement(each.scope_name, each.operator, each.values) for each in spec.scope_selector.match_expressions
+    ]
+    return model.Quota(
+        namespace=namespace_of(pool, quota.metadata),
+        name=quota.metadata.name,
+        scopes=pool.share(Selector.of({}, *scopes)),
+        hard=pool.mapping(of_pods(quota.status.hard or spec.hard)),
+        used=pool.mapping(of_pods(quota.status.used)),
+    )
+
+
 def _service(pool: Pool, service: wire.Service) -> model.Service:
     selects = plain_selector(pool, service.spec.selector)
     return model.Service(namespace_of(pool, service.metadata), service.metadata.name, selects)
@@ -117,6 +141,7 @@ _DECODERS: Mapping[Kind, Callable[[Pool, Any], ClusterObject]] = {
     Kind.NAMESPACE: _namespace,
     Kind.PRIORITY_CLASS: _priority_class,
     Kind.BUDGET: _budget,
+    Kind.QUOTA: _quota,
     Kind.DAEMON_SET: controllers.daemon_set,
     Kind.DEPLOYMENT: controllers.deployment,
     Kind.SERVICE: _service,

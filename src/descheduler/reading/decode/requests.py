@@ -31,6 +31,11 @@ def requests(spec: wire.PodSpec) -> Amounts:
     return _pod_total(spec, _requested_by)
 
 
+def limits(spec: wire.PodSpec) -> Amounts:
+    total = _containers_total(spec, lambda each: _parsed(each.resources.limits)) | _pod_level(spec.resources.limits)
+    return _rounded(_add(total, {name: amount for name, amount in _parsed(spec.overhead).items() if total.get(name)}))
+
+
 def scored_requests(spec: wire.PodSpec) -> tuple[int, int]:
     defaults = _SCORING_DEFAULTS
     if _pod_level(spec.resources.requests):
@@ -80,6 +85,11 @@ def qos(spec: wire.PodSpec) -> str:
 
 
 def _pod_total(spec: wire.PodSpec, amounts_of: Callable[[wire.Container], Amounts]) -> Amounts:
+    total = _containers_total(spec, amounts_of) | _pod_level(spec.resources.requests)
+    return _rounded(_add(total, _parsed(spec.overhead))) | {"pods": 1}
+
+
+def _containers_total(spec: wire.PodSpec, amounts_of: Callable[[wire.Container], Amounts]) -> Amounts:
     running: Amounts = {}
     starting: Amounts = {}
     for container in spec.init_containers:
@@ -89,8 +99,7 @@ def _pod_total(spec: wire.PodSpec, amounts_of: Callable[[wire.Container], Amount
             _raise_to(starting, _add(amounts_of(container), running))
     for container in spec.containers:
         _add(running, amounts_of(container))
-    total = _raise_to(running, starting) | _pod_level(spec.resources.requests)
-    return _rounded(_add(total, _parsed(spec.overhead))) | {"pods": 1}
+    return _raise_to(running, starting)
 
 
 def _requested_by(container: wire.Container) -> Amounts:

@@ -28,8 +28,12 @@ def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> 
         container_resources=sized.container_resources,
         container_names=share(pool.share_each([each.name for each in requests.side_by_side(spec)])),
         container_requests=sized.container_requests,
+        limits=sized.limits,
         qos=sized.qos,
         priority=spec.priority,
+        priority_class=share(spec.priority_class_name),
+        runs_once=spec.restart_policy in ("Never", "OnFailure"),
+        has_deadline=spec.active_deadline_seconds is not None,
         may_preempt=spec.preemption_policy != "Never",
         scheduler_name=share(spec.scheduler_name or DEFAULT_SCHEDULER),
         gated=bool(spec.scheduling_gates),
@@ -84,6 +88,7 @@ def _resource_fields(pool: Pool, spec: wire.PodSpec) -> PodSpec:
             container_requests=tuple(
                 pool.mapping(requests.in_model_units(each.resources.requests)) for each in requests.side_by_side(spec)
             ),
+            limits=pool.mapping(requests.limits(spec)),
             qos=requests.qos(spec),
         )
 

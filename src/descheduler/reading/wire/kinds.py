@@ -37,6 +37,7 @@ RESOURCES: Mapping[Kind, Resource] = {
     Kind.DEPLOYMENT: Resource("apps", "deployments", controllers.Deployment),
     Kind.DAEMON_SET: Resource("apps", "daemonsets", controllers.DaemonSet),
     Kind.JOB: Resource("batch", "jobs", controllers.Job),
+    Kind.QUOTA: Resource("", "resourcequotas", objects.Quota),
 }
 _BY_NAME = {kind.value: kind for kind in Kind}
 

@@ -79,6 +79,32 @@ class Budget(Object, frozen=True):
     status: Annotated[BudgetStatus, 3] = BudgetStatus()
 
 
+class ScopeExpression(Wire, frozen=True):
+    scope_name: Annotated[str, 1] = ""
+    operator: Annotated[str, 2] = ""
+    values: Annotated[tuple[str, ...], 3] = ()
+
+
+class ScopeSelector(Wire, frozen=True):
+    match_expressions: Annotated[tuple[ScopeExpression, ...], 1] = ()
+
+
+class QuotaSpec(Wire, frozen=True):
+    hard: Annotated[Quantities, 1] = {}
+    scopes: Annotated[tuple[str, ...], 2] = ()
+    scope_selector: Annotated[ScopeSelector, 3] = ScopeSelector()
+
+
+class QuotaStatus(Wire, frozen=True):
+    hard: Annotated[Quantities, 1] = {}
+    used: Annotated[Quantities, 2] = {}
+
+
+class Quota(Object, frozen=True):
+    spec: Annotated[QuotaSpec, 2] = QuotaSpec()
+    status: Annotated[QuotaStatus, 3] = QuotaStatus()
+
+
 class ServiceSpec(Wire, frozen=True):
     selector: Annotated[Strings, 2] = {}
 

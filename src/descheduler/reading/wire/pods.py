@@ -9,6 +9,7 @@ from msgspec import field
 from descheduler.reading.wire.common import (
     DiskName,
     Int32,
+    Int64,
     LabelSelector,
     Metadata,
     NodeSelector,
@@ -116,12 +117,15 @@ class SpreadConstraint(Wire, frozen=True):
 class PodSpec(Wire, frozen=True):
     volumes: Annotated[tuple[Volume, ...], 1] = ()
     containers: Annotated[tuple[Container, ...], 2] = ()
+    restart_policy: Annotated[str, 3] = ""
+    active_deadline_seconds: Annotated[Int64 | None, 5] = None
     node_selector: Annotated[Strings, 7] = {}
     node_name: Annotated[str, 10] = ""
     affinity: Annotated[Affinity, 18] = Affinity()
     scheduler_name: Annotated[str, 19] = ""
     init_containers: Annotated[tuple[Container, ...], 20] = ()
     tolerations: Annotated[tuple[Toleration, ...], 22] = ()
+    priority_class_name: Annotated[str, 24] = ""
     priority: Annotated[Int32 | None, 25] = None
     preemption_policy: Annotated[str, 31] = ""
     overhead: Annotated[Quantities, 32] = {}
