@@ -3,7 +3,7 @@
 import pytest
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.pods import REQUEST_EVICT_ONLY
+from descheduler.cluster.pods import EVICT, REQUEST_EVICT_ONLY
 from descheduler.reading.snapshot import cluster_of
 from descheduler.scheduler.replacement import replacement_of
 from testbed.builders import (
@@ -208,8 +208,49 @@ def test_a_pod_goes_if_its_owner_would_replace_it(case):
     assert len(evicted([*NODES, *LET_GO[case]], POLICY)) == 1
 
 
-def test_without_guards_the_owner_is_no_obstacle():
-    assert evicted([*NODES, *job({"backoffLimit": 0})], policy(RemovePodsViolatingNodeTaints={})) == ["export-0"]
+LOST = [
+    "no retries",
+    "a disruption fails the Job",
+    "a step of a workflow",
+    "a ReplicaSet that is gone",
+    "a ReplicaSet that is being deleted",
+    "an ordinal that is no longer wanted",
+    "an owner that creates no pods",
+    "ReplicaFailure",
+]
+IN_DOUBT = [
+    "a Job that is not there",
+    "a lower ordinal is unready",
+    "a ReplicaSet with a pod too many",
+    "a template with a bad quantity",
+    "a template that fits nowhere",
+]
+
+
+@pytest.mark.parametrize("guards", [None, {"cooldown": "1s"}])
+@pytest.mark.parametrize("case", LOST + IN_DOUBT)
+def test_without_placement_only_a_pod_that_is_known_to_be_lost_stays(case, guards):
+    objects, why = KEPT[case]
+    plan = plan_of([*NODES, *objects], policy(RemovePodsViolatingNodeTaints={}, guards=guards))
+    assert len(plan.evictions) == (case in IN_DOUBT)
+    assert [why in detail for detail in details(plan).values()] == [True] * (case in LOST)
+
+
+@pytest.mark.parametrize(
+    ("document", "options"),
+    [
+        (policy(RemovePodsViolatingNodeTaints={}, guards={"placement": "Any"}), {}),
+        (policy(RemovePodsViolatingNodeTaints={}), {"annotations": {EVICT: "true"}}),
+        (policy(PodLifeTime={"maxPodLifeTimeSeconds": 1}, moves={}), {}),
+        (
+            policy(RemovePodsHavingTooManyRestarts={"podRestartThreshold": 1}),
+            {"status": {"containerStatuses": [{"name": "main", "restartCount": 1}]}},
+        ),
+    ],
+)
+def test_a_pod_is_lost_only_where_that_is_asked_for_and_no_replacement_is_then_awaited(document, options):
+    (eviction,) = plan_of([*NODES, *step(**options)], document).evictions
+    assert (eviction.name, eviction.followed) == ("step", False)
 
 
 def test_a_plan_takes_one_pod_of_a_stateful_set_that_creates_them_in_order():

@@ -76,7 +76,7 @@ def _busy_pod():
             "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}],
             "initContainers": [{"name": "proxy", "image": "example.test/proxy:1", "restartPolicy": "Always"}],
             "volumes": [
-                {"name": "a", "emptyDir": {}},
+                {"name": "a", "emptyDir": {"medium": "Memory"}},
                 {"name": "b", "hostPath": {"path": f"/{SECRET}"}},
                 {"name": "c", "persistentVolumeClaim": {"claimName": "data"}},
                 {"name": "d", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}},
@@ -88,6 +88,7 @@ def _busy_pod():
     container = {
         "command": ["login", SECRET],
         "args": [SECRET],
+        "volumeMounts": [{"name": "a", "mountPath": "/tmp"}, {"name": "e", "mountPath": f"/{SECRET}"}],
         "env": [{"name": "PASSWORD", "value": SECRET}],
         "ports": [{"containerPort": 53, "hostPort": 5353, "protocol": "UDP", "hostIP": "127.0.0.1"}],
         "resources": {"limits": {"cpu": "2"}},

@@ -100,6 +100,26 @@ def test_a_template_is_decoded_once_for_all_its_replicas(lab, client, accept, mo
     assert len({id(each.status) for each in cluster.pods}) == 1
 
 
+@pytest.mark.parametrize("accept", [PROTOBUF, JSON])
+def test_replicas_with_local_volumes_share_a_template_unless_they_mount_them_differently(
+    lab, client, accept, monkeypatch
+):
+    def replica(i, path):
+        token = token_volume(f"kube-api-access-{i:05}")
+        token["spec"]["volumes"].append({"name": "work", "emptyDir": {}})
+        token["container"]["volumeMounts"].append({"name": "work", "mountPath": path})
+        return pod(f"web-{i:02}", "n1", app="web", **token)
+
+    lab.etcd.store([pod("plain", "n1"), *(replica(i, "/data" if i == 7 else "/tmp") for i in range(20))])
+    lab.sync()
+    decoded, decode = [], PodDecoder.template
+    monkeypatch.setattr(PodDecoder, "template", lambda *args: decoded.append(args) or decode(*args))
+    cluster = read_cluster(Observed(client, accept), needing())
+    paths = {len(pods): [each.mount_paths for each in t.spec.local_volumes] for t, pods in cluster.replicas.items()}
+    assert (paths[19], len(decoded)) == ([("/tmp",)], 3)
+    assert cluster.pod("default", "web-07").spec.local_volumes[0].mount_paths == ("/data",)
+
+
 @pytest.mark.parametrize(("disabled", "gzipped"), [(False, True), (True, False)])
 @pytest.mark.parametrize("accept", [PROTOBUF, JSON])
 def test_a_long_list_comes_gzipped_unless_the_kubeconfig_forbids_it(

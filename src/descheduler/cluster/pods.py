@@ -18,6 +18,10 @@ MIRROR = "kubernetes.io/config.mirror"
 CONFIG_SOURCE = "kubernetes.io/config.source"
 CRITICAL_POD = "scheduler.alpha.kubernetes.io/critical-pod"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+SAFE_LOCAL_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+DO_NOT_EVICT = "karpenter.sh/do-not-evict"
+WINDOW = "descheduler/window"
+ALLOW_OUTAGE = "descheduler/allow-outage"
 INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 RELEASED = "descheduler/released"
 SURPLUS = "descheduler/surplus"
@@ -31,7 +35,11 @@ ANNOTATIONS_READ = frozenset(
         CONFIG_SOURCE,
         CRITICAL_POD,
         SAFE_TO_EVICT,
+        SAFE_LOCAL_VOLUMES,
         DO_NOT_DISRUPT,
+        DO_NOT_EVICT,
+        WINDOW,
+        ALLOW_OUTAGE,
         INDEX_FAILURES,
         RELEASED,
         SURPLUS,
@@ -84,6 +92,14 @@ class HostPort(Struct, frozen=True, gc=False):
     ip: str = "0.0.0.0"
 
 
+class LocalVolume(Struct, frozen=True, gc=False):
+    name: str
+    kind: str
+    """emptyDir or hostPath."""
+    in_memory: bool = False
+    mount_paths: tuple[str, ...] = ()
+
+
 class PodSpec(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     requests: Resources
     """What the scheduler reserves: containers, sidecars, init containers and overhead. Always holds `pods: 1`."""
@@ -126,8 +142,12 @@ class PodSpec(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     """How many generic ephemeral volumes it has."""
     inline_disks: tuple[tuple[str, str], ...] = ()
     """The CSI driver and the ID of each in-tree disk that the pod names itself."""
-    has_local_storage: bool = False
+    local_volumes: tuple[LocalVolume, ...] = ()
     has_resource_claims: bool = False
+
+    @property
+    def has_local_storage(self) -> bool:
+        return bool(self.local_volumes)
 
     @property
     def has_ephemeral_claims(self) -> bool:
@@ -168,6 +188,11 @@ class Template(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     @property
     def is_static(self) -> bool:
         return MIRROR in self.annotations or self.annotations.get(CONFIG_SOURCE, "api") != "api"
+
+    @property
+    def allows_eviction(self) -> bool:
+        """Whether it has the annotation that lifts its protections."""
+        return self.annotations.get(EVICT, "false").strip().lower() != "false"
 
     @property
     def is_released(self) -> bool:

@@ -15,6 +15,7 @@ from descheduler.kube.listing import NOT_ASKED_FOR, ClusterReader, permitted_jou
 from descheduler.kube.resources import read_payload
 from descheduler.planning.needs import Needs
 from descheduler.reading.decode.metadata import ALL_ANNOTATIONS_READ, annotations_of
+from descheduler.reading.decode.volumes import without_unread_volumes
 from descheduler.reading.snapshot.entries import OnProgress
 from descheduler.reading.snapshot.record import Record
 from descheduler.reading.wire import controllers, pods
@@ -66,14 +67,10 @@ def _as_saved(kind: Kind, given: Object, decoded: ClusterObject) -> Object:
     saved = replace(given, api_version=RESOURCES[kind].api_version, kind=kind.value, metadata=metadata)
     if isinstance(saved, pods.Pod) and isinstance(decoded, Pod):
         metadata = replace(saved.metadata, managed_fields=_NAMES_NODE if decoded.pinned else ())
-        return replace(saved, metadata=metadata, spec=_without_blank_volumes(saved.spec))
+        return replace(saved, metadata=metadata, spec=without_unread_volumes(saved.spec))
     if isinstance(saved, controllers.WithTemplate) and isinstance(decoded, Controller | Job):
         template = controllers.PodTemplate(spec=pods.PodSpec(node_name=decoded.pinned_to))
         if decoded.template:
-            template = replace(saved.spec.template, spec=_without_blank_volumes(saved.spec.template.spec))
+            template = replace(saved.spec.template, spec=without_unread_volumes(saved.spec.template.spec))
         return replace(saved, spec=replace(saved.spec, template=template))
     return saved
-
-
-def _without_blank_volumes(spec: pods.PodSpec) -> pods.PodSpec:
-    return replace(spec, volumes=tuple(volume for volume in spec.volumes if volume != pods.Volume()))

@@ -13,6 +13,7 @@ from descheduler.errors import DeschedulerError
 from descheduler.planning.gate import surge
 from descheduler.policy.model import EvictorSettings, Policy, Protection, Surge
 
+_OPT_OUTS = "honorOptOuts"
 _GUESSED_WORKLOAD = "a workload's size and selector are taken from its pods"
 WITHOUT: Mapping[Kind, str] = {
     Kind.BUDGET: "plans ignore disruption budgets, which the API server still enforces",
@@ -42,6 +43,8 @@ class Needs:
 def needs(policy: Policy) -> Needs:
     required = {Kind.NODE: "every policy", Kind.POD: "every policy"}
     for profile in policy.profiles:
+        if profile.guards.honor_opt_outs:
+            required.setdefault(Kind.NAMESPACE, _OPT_OUTS)
         required.update(_required_by(profile.evictor))
     wants = [step.args.wants() for profile in policy.profiles for step in profile.steps]
     return Needs(
@@ -55,8 +58,7 @@ def needs(policy: Policy) -> Needs:
 
 
 def _wanted(policy: Policy) -> frozenset[Kind]:
-    kinds = surge.KINDS | {Kind.QUOTA} if policy.moves and policy.moves.surge is not Surge.NEVER else frozenset()
-    return kinds | {Kind.NAMESPACE for profile in policy.profiles if profile.guards.honor_opt_outs}
+    return surge.KINDS | {Kind.QUOTA} if policy.moves and policy.moves.surge is not Surge.NEVER else frozenset()
 
 
 def _required_by(evictor: EvictorSettings) -> Iterator[tuple[Kind, str]]:
@@ -85,15 +87,17 @@ def helpful_kinds(templates: Iterable[Template]) -> set[Kind]:
 
 
 def check_required_kinds(policy: Policy, cluster: Cluster) -> None:
-    """A protection never fails open."""
+    """A protection never fails open. Another tool's dump feeds no run, so it can do without Namespaces' opt-outs."""
     for kind, purpose in needs(policy).required.items():
-        if kind in cluster.unread:
+        if kind in cluster.unread and (cluster.exhaustive or purpose != _OPT_OUTS):
             raise DeschedulerError(f"{purpose} needs the {kind} objects, which were not read: {cluster.unread[kind]}")
 
 
 def blind_spots(cluster: Cluster, policy: Policy) -> Iterator[str]:
     """What a plan for this cluster could not take into account."""
-    helpful = helpful_kinds(cluster.replicas) | _wanted(policy) if cluster.unread else set()
+    helpful = (
+        helpful_kinds(cluster.replicas) | _wanted(policy) | needs(policy).required.keys() if cluster.unread else set()
+    )
     for kind in sorted(helpful & cluster.unread.keys() & WITHOUT.keys()):
         yield f"{kind} objects were not read, so {WITHOUT[kind]}: {cluster.unread[kind]}"
     yield from cluster.caveats

@@ -11,7 +11,7 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pods import Pod
 from descheduler.planning.cycle import StrategyCycle, StrategyRecord
 from descheduler.planning.gate.gate import Gate
-from descheduler.planning.gate.guards import paused
+from descheduler.planning.gate.guards import paused, unreadable_windows
 from descheduler.planning.gate.scope import scopes_of
 from descheduler.planning.gate.state import CycleState
 from descheduler.planning.needs import blind_spots
@@ -83,7 +83,11 @@ def plan_with_records(
         skipped=skipped,
         paused=state.holds.pause is not None,
         nodes=tuple({name: node for record in records for name, node in record.nodes.items()}.values()),
-        warnings=(*blind_spots(cluster, policy), *scheduler_warnings(cluster, policy.scheduler)),
+        warnings=(
+            *blind_spots(cluster, policy),
+            *scheduler_warnings(cluster, policy.scheduler),
+            *(unreadable_windows(cluster) if any(guards.honor_opt_outs for guards in pauses) else ()),
+        ),
     ), records
 
 

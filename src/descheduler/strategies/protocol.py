@@ -224,5 +224,7 @@ class Strategy(Generic[A]):
     """For `explain`: the numbers that the strategy sees for a pod."""
     always_improves: bool = False
     """Its moves are judged as under Improve, whatever `guards.placement` says."""
+    may_end_pods: bool = False
+    """It means to end a pod, not to move it. Without `guards.placement` it then also takes one that would be lost."""
     for_pending_pods: bool = False
     """Its arguments select Pending pods, for whose sake it may move any other. `describe` is asked about those."""

@@ -15,7 +15,7 @@ from descheduler.reading.decode.controllers import described_pod, owner
 from descheduler.reading.decode.sharing import Pool
 from descheduler.reading.wire.controllers import PodTemplate, TemplateMetadata
 from descheduler.reading.wire.kinds import RESOURCES
-from descheduler.reading.wire.pods import Container, PodSpec, Volume
+from descheduler.reading.wire.pods import Container, PodSpec, Volume, VolumeMount
 
 
 def read_owner(kind: Kind, pool: Pool, data: bytes) -> Controller | Job:
@@ -34,7 +34,7 @@ def read_owner(kind: Kind, pool: Pool, data: bytes) -> Controller | Job:
 @cache
 def _message_class(form: type) -> Any:
     spec = next(field.element for field in fields_of(form) if field.name == "spec")
-    return message_class(form, (spec, PodTemplate, TemplateMetadata, PodSpec, Container, Volume))
+    return message_class(form, (spec, PodTemplate, TemplateMetadata, PodSpec, Container, Volume, VolumeMount))
 
 
 def _unpack(data: bytes, sibling: Template) -> Template:

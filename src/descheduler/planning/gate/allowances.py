@@ -10,6 +10,7 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.objects import Budget, Kind
 from descheduler.cluster.pods import REQUEST_EVICT_ONLY, Pod, Template
 from descheduler.cluster.quotas import exceeded_quota
+from descheduler.planning.gate.guards import allows_outage
 from descheduler.planning.gate.state import CycleState
 from descheduler.planning.results import Eviction, Objection, Rule
 from descheduler.policy.model import Amount, Guards
@@ -34,6 +35,8 @@ class Allowances:
     def objection(self, pod: Pod, guards: Guards) -> Objection | None:
         """To a plain eviction. A surge takes no replica away, so only `limit` and `why_no_surge` bind it."""
         cap, least = guards.max_unavailable_per_workload, guards.min_available_per_workload
+        if least and allows_outage(guards, pod, self._cluster):
+            least = None
         return self._budget(pod) or (cap and self._cap(pod, cap)) or (least and self._minimum(pod, least)) or None
 
     def out_of_turn(self, pod: Pod) -> Objection | None:

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.pods import DO_NOT_DISRUPT, SAFE_TO_EVICT, Pod
+from descheduler.cluster.pods import (
+    ALLOW_OUTAGE,
+    DO_NOT_DISRUPT,
+    DO_NOT_EVICT,
+    PREFER_NO_EVICTION,
+    SAFE_TO_EVICT,
+    WINDOW,
+    Pod,
+)
 from descheduler.cluster.workloads import Workloads
 from descheduler.planning.results import Objection, Rule
+from descheduler.policy.guard_args import window_of
 from descheduler.policy.model import Guards, Window
 from descheduler.strategies.durations import parse_duration
-from descheduler.wording import span
+from descheduler.wording import printable, some_of, span
 
 _LONGEST_CLOCK_CHANGE = timedelta(hours=3)
 
@@ -23,15 +33,56 @@ def opted_out(guards: Guards, pod: Pod, cluster: Cluster, now: float) -> Objecti
     if not guards.honor_opt_outs or pod.finished:
         return None
     running_for = now - pod.started if pod.started is not None else 0.0
-    if annotation := _opt_out(pod.template.annotations, running_for):
+    if annotation := _opt_out(pod.template.annotations, running_for, now):
         return Objection(Rule.OPT_OUT, f"it is annotated {annotation}")
     namespace = cluster.namespaces.get(pod.namespace)
-    if namespace and (annotation := _opt_out(namespace.annotations, running_for)):
+    if namespace and (annotation := _opt_out(namespace.annotations, running_for, now)):
         return Objection(Rule.OPT_OUT, f"its namespace is annotated {annotation}")
     return None
 
 
-def _opt_out(annotations: Mapping[str, str], running_for: float) -> str | None:
+def allows_outage(guards: Guards, pod: Pod, cluster: Cluster) -> bool:
+    """The pod's own word comes before that of its namespace."""
+    namespace = cluster.namespaces.get(pod.namespace)
+    inherited = namespace.annotations.get(ALLOW_OUTAGE, "") if namespace else ""
+    return guards.honor_opt_outs and pod.template.annotations.get(ALLOW_OUTAGE, inherited).strip().lower() == "true"
+
+
+def unreadable_windows(cluster: Cluster) -> Iterator[str]:
+    annotated = [(f"the namespace {name}", each.annotations) for name, each in sorted(cluster.namespaces.items())]
+    annotated += [(str(pods[0]), t.annotations) for t, pods in cluster.replicas.items() if WINDOW in t.annotations]
+    by_problem: dict[str, list[str]] = {}
+    for name, given in annotated:
+        if WINDOW in given and isinstance(problem := _window(given[WINDOW]), str):
+            by_problem.setdefault(problem, []).append(name)
+    for problem, names in by_problem.items():
+        yield f"{WINDOW} on {some_of(names, 3)} cannot be read, so those pods are spared: {problem}"
+
+
+@lru_cache(1024)
+def _window(text: str) -> Window | str:
+    """Or what is wrong with it."""
+    try:
+        return window_of(text)
+    except ValueError as error:
+        return printable(str(error))
+
+
+@lru_cache(1024)
+def _outside_own_window(text: str, now: float) -> str | None:
+    if isinstance(window := _window(text), str):
+        return f"{WINDOW}, which cannot be read: {window}"
+    when = _next_opening((window,), datetime.fromtimestamp(now, UTC))
+    return when and f'{WINDOW}: "{" ".join(text.split())}", and {when}'
+
+
+def _opt_out(annotations: Mapping[str, str], running_for: float, now: float) -> str | None:
+    if PREFER_NO_EVICTION in annotations:
+        return PREFER_NO_EVICTION
+    if annotations.get(DO_NOT_EVICT, "false").strip().lower() != "false":
+        return DO_NOT_EVICT
+    if WINDOW in annotations and (shut := _outside_own_window(annotations[WINDOW], now)):
+        return shut
     if (value := annotations.get(SAFE_TO_EVICT, "").strip().lower()) in ("false", "on-completion"):
         return f'{SAFE_TO_EVICT}: "{value}"'
     if (value := annotations.get(DO_NOT_DISRUPT, "false").strip()).lower() == "false":
@@ -61,11 +112,16 @@ def paused(guards: Guards, cluster: Cluster, now: datetime) -> str | None:
 
 
 def outside_windows(guards: Guards, now: datetime) -> str | None:
-    starts = [start for window in guards.windows if (start := _current_or_next_start(window, now))]
-    if not guards.windows or any(start.astimezone(UTC) <= now for start in starts):
+    when = _next_opening(guards.windows, now)
+    return when and f"no window of guards.windows is open; {when}"
+
+
+def _next_opening(windows: tuple[Window, ...], now: datetime) -> str | None:
+    """None while one is open."""
+    starts = [start for window in windows if (start := _current_or_next_start(window, now))]
+    if not windows or any(start.astimezone(UTC) <= now for start in starts):
         return None
-    when = f"the next opens at {min(starts).isoformat(timespec='minutes')}" if starts else "none ever opens"
-    return f"no window of guards.windows is open; {when}"
+    return f"the next opens at {min(starts).isoformat(timespec='minutes')}" if starts else "none ever opens"
 
 
 def in_trouble(guards: Guards, cluster: Cluster) -> str | None:

@@ -36,6 +36,14 @@ def does_not_fit(forecast: Forecast, *, may_wait: bool) -> Objection | None:
     return None
 
 
+def would_be_lost(by: Scope, pod: Pod, forecast: Forecast) -> Objection | None:
+    """What is left of the guard where a policy does not mention it."""
+    accepted = by.guards.placement_is_written or by.strategy.may_end_pods or pod.template.allows_eviction
+    if forecast.harm and forecast.fate is Fate.NOT_REPLACED and not accepted:
+        return Objection(Rule.PLACEMENT, forecast.harm)
+    return None
+
+
 @dataclass(frozen=True)
 class Misplacement:
     objection: Objection

@@ -9,13 +9,14 @@ from functools import cache, cached_property
 import numpy as np
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.pods import CRITICAL_POD, EVICT, PREFER_NO_EVICTION, Pod, Template
+from descheduler.cluster.pods import CRITICAL_POD, PREFER_NO_EVICTION, Pod, Template
 from descheduler.cluster.selectors import EVERYTHING
 from descheduler.errors import not_found
 from descheduler.planning.gate.node_fit import NodeFit
+from descheduler.planning.gate.scratch import is_scratch
 from descheduler.planning.results import Objection, Rule
 from descheduler.policy.model import SYSTEM_CRITICAL_PRIORITY, EvictorSettings, Protection
-from descheduler.wording import span
+from descheduler.wording import some_of, span
 
 
 class Protections:
@@ -28,7 +29,7 @@ class Protections:
     def protects(self, pod: Pod, *, even_released: bool = True) -> Objection | None:
         if even_released and pod.template.is_released:
             return Objection(Rule.RELEASED, "it is being moved already, and goes once its replacement is Ready")
-        if pod.template.annotations.get(EVICT, "false").strip().lower() != "false":
+        if pod.template.allows_eviction:
             return None
         return self._of_template(pod.template) or self._pod_objection(pod)
 
@@ -74,8 +75,8 @@ class Protections:
             yield Objection(Rule.NO_EVICTION, "it is annotated prefer-no-eviction, and noEvictionPolicy is Mandatory")
         if not evictor.label_selector.matches(template.labels):
             yield Objection(Rule.LABEL_SELECTOR, f"it does not match {evictor.label_selector}")
-        if self._on(Protection.LOCAL_STORAGE) and spec.has_local_storage:
-            yield Objection(Rule.LOCAL_STORAGE, "it has an emptyDir or hostPath volume")
+        if self._on(Protection.LOCAL_STORAGE):
+            yield from self._local_storage_objections(template)
         if self._on(Protection.PVC):
             yield from self._claim_objections(template)
         if self._on(Protection.RESOURCE_CLAIMS) and spec.has_resource_claims:
@@ -97,6 +98,12 @@ class Protections:
             yield Objection(Rule.SYSTEM_CRITICAL, f"its priority, {priority}, is system-critical")
         if priority is not None and self._threshold is not None and priority >= self._threshold:
             yield Objection(Rule.PRIORITY_THRESHOLD, f"its priority, {priority}, is not below {self._threshold}")
+
+    def _local_storage_objections(self, template: Template) -> Iterator[Objection]:
+        patterns, volumes = self._evictor.scratch_volumes, template.spec.local_volumes
+        if kept := [each for each in volumes if patterns is None or not is_scratch(each, template, patterns)]:
+            names = some_of([f"the {each.kind} {each.name or 'whose name was not saved'}" for each in kept], 3)
+            yield Objection(Rule.LOCAL_STORAGE, f"it {'has' if patterns is None else 'may keep data in'} {names}")
 
     def _claim_objections(self, template: Template) -> Iterator[Objection]:
         classes = self._evictor.protected_storage_classes

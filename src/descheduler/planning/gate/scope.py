@@ -29,9 +29,14 @@ class Scope:
 
     def __init__(self, state: CycleState, profile: Profile, protections: Protections, step: Step) -> None:
         self.state, self.profile, self.protections, self.step = state, profile, protections, step
-        self.cluster, self.now, self.node_mask = state.cluster, state.now, state.node_mask
+        self.cluster, self.now = state.cluster, state.now
+        self._selector = state.policy.node_selector & profile.node_selector
+        self.pool = state.cluster.node_table.selected(self._selector)
+        """The nodes that the policy and the profile select, Ready or not."""
+        self.node_mask = state.node_mask & self.pool
+        self._nodes = state.nodes_of(profile.node_selector)
         self.strategy, self.guards = step.strategy, profile.guards
-        self.nodes = list(state.nodes.values())
+        self.nodes = list(self._nodes.values())
         self.placement = Placement.IMPROVE if step.strategy.always_improves else self.guards.placement
         self.improving, self.checks_placement = self.placement is Placement.IMPROVE, self.placement is not Placement.ANY
         self.honors_opt_outs, self.steers = self.guards.honor_opt_outs, state.steers
@@ -52,7 +57,7 @@ class Scope:
         return iter(self._covered)
 
     def pods(self, *, finished: bool = False) -> Iterator[Pod]:
-        names = sorted({pod.node_name for pod in self.cluster.pods}) if self._any_node else self.state.nodes
+        names = sorted({pod.node_name for pod in self.cluster.pods}) if self._any_node else self._nodes
         for name in filter(self.reaches, names):
             yield from self._pods_on(name, finished)
 
@@ -65,7 +70,7 @@ class Scope:
         return [pod for pod in pods if pod.template in covered and pod not in taken and (finished or not pod.finished)]
 
     def pods_of(self, template: Template, *, taken: bool = False) -> list[Pod]:
-        nodes, left_out = self.state.nodes, () if taken else self.state.taken
+        nodes, left_out = self._nodes, () if taken else self.state.taken
         pods = self.cluster.replicas[template]
         return [p for p in pods if p.node_name in nodes and p not in left_out and p.status.phase not in FINISHED]
 
@@ -133,24 +138,23 @@ class Scope:
         return self.state.policy.max_total
 
     def reaches(self, node_name: str) -> bool:
-        """Under `onAnyNode` the policy's nodeSelector still holds, and a node that is gone cannot be shown to match."""
-        state, table = self.state, self.cluster.node_table
-        if node_name in state.nodes or not self._any_node:
-            return node_name in state.nodes
-        if (node := table.position.get(node_name)) is None:
-            return not node_name or state.policy.node_selector == EVERYTHING
-        return bool(table.selected(state.policy.node_selector)[node]) and node_name not in self.cluster.unknown_load
+        """Under `onAnyNode` a nodeSelector still holds, and a node that is gone cannot be shown to match."""
+        if node_name in self._nodes or not self._any_node:
+            return node_name in self._nodes
+        if (node := self.cluster.node_table.position.get(node_name)) is None:
+            return not node_name or self._selector == EVERYTHING
+        return bool(self.pool[node]) and node_name not in self.cluster.unknown_load
 
     def why_idle(self) -> str | None:
-        if (count := len(self.state.nodes)) < 2 and not self._any_node:
-            return f"the policy selects {count} of the Ready nodes, and a pod needs another to move to"
+        if (count := len(self._nodes)) < 2 and not self._any_node:
+            return f"{self._selected_by} selects {count} of the Ready nodes, and a pod needs another to move to"
         return None
 
     def why_out_of_scope(self, pod: Pod) -> str | None:
         if not (self.reaches(pod.node_name) or (self.strategy.for_pending_pods and not pod.node_name)):
             if not pod.node_name:
                 return "it is not on a node"
-            return f"{pod.node_name} is not among the Ready nodes that the policy selects"
+            return f"{pod.node_name} is not among the Ready nodes that {self._selected_by} selects"
         if self.strategy.for_pending_pods and pod.node_name:
             return None
         return None if self.call(self.step.args.covers, pod.template) else "the strategy's arguments leave it out"
@@ -175,13 +179,21 @@ class Scope:
                 raise
             raise DeschedulerError(f"the strategy {self.strategy.name} failed: {error!r}") from error
 
+    @property
+    def _selected_by(self) -> str:
+        return "the policy" if self.profile.node_selector == EVERYTHING else f"the profile {self.profile.name}"
+
     @cached_property
     def _measure(self) -> Measure | None:
         return self.strategy.measure(self.step.args, self) if self.strategy.measure else None
 
     def _change(self, move: Move) -> Floats | None:
         change = self._measure(move) if self._measure and self.step.args.covers(move.pod.template) else None
-        return None if change is None else np.asarray(change, np.float64).reshape(len(move.targets))
+        if change is None:
+            return None
+        change = np.asarray(change, np.float64).reshape(len(move.targets))
+        # A move within another profile's pool is not this strategy's concern.
+        return change if self.pool[move.source] else np.where(self.pool[move.targets], change, 0.0)
 
 
 def _read_only() -> NoReturn:

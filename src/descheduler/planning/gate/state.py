@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.journal import Journal
 from descheduler.cluster.node_table import REMEMBERED, Mask
+from descheduler.cluster.nodes import Node
 from descheduler.cluster.pods import Pod
+from descheduler.cluster.selectors import Selector
 from descheduler.cluster.workloads import Workloads
 from descheduler.errors import DeschedulerError
 from descheduler.planning.gate.holds import Holds
@@ -29,7 +31,7 @@ class CycleState:
         self.cluster, self.policy, self.now = cluster, policy, now.timestamp()
         table = cluster.node_table
         self.node_mask = table.ready & table.selected(policy.node_selector) & ~table.named(cluster.unknown_load)
-        self.nodes = {node.name: node for node, chosen in zip(cluster.nodes, self.node_mask, strict=True) if chosen}
+        self.nodes_of = cache(self._nodes_of)
         self.node_fit = NodeFit(cluster)
         self.workloads = Workloads(cluster)
         journal = cluster.journal if policy.moves and heeds_journal else Journal()
@@ -47,6 +49,11 @@ class CycleState:
         """Those of the what-if cluster that hold only DaemonSets' and static pods."""
         empty: Mask = self._movable_pods.on_nodes(View.LIVE) <= 0
         return empty
+
+    def _nodes_of(self, selector: Selector) -> dict[str, Node]:
+        """The policy's Ready nodes that a profile's selector leaves, by name."""
+        selected = self.node_mask & self.cluster.node_table.selected(selector)
+        return {node.name: node for node, chosen in zip(self.cluster.nodes, selected, strict=True) if chosen}
 
     @cached_property
     def _movable_pods(self) -> Gauge:

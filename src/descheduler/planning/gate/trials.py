@@ -12,7 +12,15 @@ import numpy as np
 from descheduler.cluster.node_table import Ints, Mask
 from descheduler.cluster.pods import Pod
 from descheduler.planning.gate.admission import Candidate
-from descheduler.planning.gate.placement import CONFIDENCE, SCORE_MARGIN, LandingJudge, Landings, Measures, does_not_fit
+from descheduler.planning.gate.placement import (
+    CONFIDENCE,
+    SCORE_MARGIN,
+    LandingJudge,
+    Landings,
+    Measures,
+    does_not_fit,
+    would_be_lost,
+)
 from descheduler.planning.gate.scope import Scope
 from descheduler.planning.gate.state import CycleState
 from descheduler.planning.results import Method, Objection, Rule
@@ -70,6 +78,8 @@ class Trials:
                     may_wait = not proposal.require_fit or not pod.node_name
                     if objection := does_not_fit(outlook.forecast, may_wait=may_wait):
                         return Miss(pod, objection, fits_nowhere=outlook.forecast.fate is Fate.PENDING)
+                elif objection := would_be_lost(by, pod, outlook.forecast):
+                    return Miss(pod, objection)
                 must_gain = last and not judge.gained
                 if judge.needs_landings(outlook):
                     landings = landings or self._landings(outlook)
@@ -90,7 +100,7 @@ class Trials:
         """Avoid more nodes for as long as wrong ones outrank the right ones. The forecast still decides."""
         state = self._state
         table = state.cluster.node_table
-        taintable, vacating = table.selected(state.policy.node_selector), state.named(proposal.vacating)
+        taintable, vacating = candidates[0].by.pool, state.named(proposal.vacating)
         empty = state.empty_nodes() & table.ready & ~table.cordoned
         avoid = vacating & taintable
         if proposal.targets:

@@ -17,7 +17,7 @@ from descheduler.reading.decode.pods import PodDecoder
 from descheduler.reading.decode.requests import in_model_units
 from descheduler.reading.decode.selectors import label_selector, node_terms, plain_selector
 from descheduler.reading.decode.sharing import Pool
-from descheduler.reading.decode.specs import migrated_disk
+from descheduler.reading.decode.volumes import migrated_disk
 from descheduler.reading.wire import objects as wire
 from descheduler.reading.wire.common import Object, Quantities
 from descheduler.reading.wire.controllers import WithTemplate

@@ -12,6 +12,7 @@ from descheduler.reading.decode import requests
 from descheduler.reading.decode.metadata import annotations_of, namespace_of, owners_of, seconds
 from descheduler.reading.decode.sharing import Pool, fingerprint
 from descheduler.reading.decode.specs import pod_spec
+from descheduler.reading.decode.volumes import without_unread_volumes
 from descheduler.reading.wire import pods as wire
 from descheduler.reading.wire.common import Metadata
 
@@ -89,7 +90,7 @@ class PodDecoder:
         self._recent.clear()
 
     def _recent_template(self, metadata: Metadata, spec: wire.PodSpec) -> Template:
-        unplaced = msgspec.structs.replace(spec, node_name="")
+        unplaced = msgspec.structs.replace(without_unread_volumes(spec), node_name="")
         annotations = annotations_of(metadata, ANNOTATIONS_READ)
         key = fingerprint((metadata.namespace, metadata.labels, annotations, metadata.owner_references, unplaced))
         if key not in self._recent:

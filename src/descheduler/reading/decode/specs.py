@@ -10,8 +10,8 @@ from descheduler.cluster.selectors import NOTHING, Labels
 from descheduler.reading.decode import requests
 from descheduler.reading.decode.selectors import label_selector, node_term, node_terms, selector
 from descheduler.reading.decode.sharing import Pool, fingerprint
+from descheduler.reading.decode.volumes import local_volumes, migrated_disk
 from descheduler.reading.wire import pods as wire
-from descheduler.reading.wire.objects import PersistentVolumeSpec
 
 _GANG_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io", "kueue.x-k8s.io/pod-group-name")
 
@@ -56,23 +56,10 @@ def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> 
         ),
         ephemeral_volumes=len([each for each in spec.volumes if each.ephemeral]),
         inline_disks=tuple(filter(None, map(migrated_disk, spec.volumes))),
-        has_local_storage=any(each.empty_dir or each.host_path for each in spec.volumes),
+        local_volumes=share(local_volumes(spec)),
         has_resource_claims=bool(spec.resource_claims),
     )
     return share(decoded)
-
-
-def migrated_disk(source: wire.Volume | PersistentVolumeSpec) -> tuple[str, str] | None:
-    """The CSI driver against whose attach limit the scheduler counts an in-tree disk, and the disk's ID."""
-    if source.aws_elastic_block_store:
-        return "ebs.csi.aws.com", source.aws_elastic_block_store.id
-    if source.gce_persistent_disk:
-        return "pd.csi.storage.gke.io", source.gce_persistent_disk.id
-    if source.azure_disk:
-        return "disk.csi.azure.com", source.azure_disk.id
-    if source.cinder:
-        return "cinder.csi.openstack.org", source.cinder.id
-    return ("pxd.portworx.com", source.portworx_volume.id) if source.portworx_volume else None
 
 
 def _resource_fields(pool: Pool, spec: wire.PodSpec) -> PodSpec:

@@ -1,4 +1,4 @@
-"""A pod. The names of volumes and their mounts are left out, as replicas differ in them."""
+"""A pod."""
 
 # ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
 
@@ -39,11 +39,17 @@ class Port(Wire, frozen=True):
     host_ip: Annotated[str, 5] = field(default="", name="hostIP")
 
 
+class VolumeMount(Wire, frozen=True):
+    name: Annotated[str, 1] = ""
+    mount_path: Annotated[str, 3] = ""
+
+
 class Container(Wire, frozen=True):
     name: Annotated[str, 1] = ""
     image: Annotated[str, 2] = ""
     ports: Annotated[tuple[Port, ...], 6] = ()
     resources: Annotated[Requirements, 8] = Requirements()
+    volume_mounts: Annotated[tuple[VolumeMount, ...], 9] = ()
     restart_policy: Annotated[str, 24] = ""
 
 
@@ -51,9 +57,14 @@ class ClaimSource(Wire, frozen=True):
     claim_name: Annotated[str, 1] = ""
 
 
+class EmptyDir(Wire, frozen=True):
+    medium: Annotated[str, 1] = ""
+
+
 class Volume(Wire, frozen=True):
+    name: Annotated[str, 1] = ""
     host_path: Annotated[Present | None, 2, 1] = None
-    empty_dir: Annotated[Present | None, 2, 2] = None
+    empty_dir: Annotated[EmptyDir | None, 2, 2] = None
     persistent_volume_claim: Annotated[ClaimSource | None, 2, 10] = None
     gce_persistent_disk: Annotated[PdName | None, 2, 3] = None
     aws_elastic_block_store: Annotated[VolumeId | None, 2, 4] = None

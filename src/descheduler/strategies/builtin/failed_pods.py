@@ -57,5 +57,10 @@ def describe(args: FailedPodsArgs, cycle: Cycle, pod: Pod) -> str:
 
 
 STRATEGY = Strategy(
-    name="RemoveFailedPods", extension_point="deschedule", args=FailedPodsArgs, nominate=nominate, describe=describe
+    name="RemoveFailedPods",
+    extension_point="deschedule",
+    args=FailedPodsArgs,
+    nominate=nominate,
+    describe=describe,
+    may_end_pods=True,
 )

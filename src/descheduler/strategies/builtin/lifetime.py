@@ -126,5 +126,10 @@ def describe(args: LifeTimeArgs, cycle: Cycle, pod: Pod) -> str:
 
 
 STRATEGY = Strategy(
-    name="PodLifeTime", extension_point="deschedule", args=LifeTimeArgs, nominate=nominate, describe=describe
+    name="PodLifeTime",
+    extension_point="deschedule",
+    args=LifeTimeArgs,
+    nominate=nominate,
+    describe=describe,
+    may_end_pods=True,
 )

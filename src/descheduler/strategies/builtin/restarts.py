@@ -53,4 +53,5 @@ STRATEGY = Strategy(
     args=RestartsArgs,
     nominate=nominate,
     describe=describe,
+    may_end_pods=True,
 )
