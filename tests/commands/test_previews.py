@@ -22,14 +22,14 @@ def test_plan_names_the_pods_and_where_they_land(run, program):
 
 @pytest.mark.parametrize("command", ["plan", "explain shop/web-0", "simulate"])
 def test_results_go_to_standard_output_and_warnings_once_to_standard_error(run, command):
-    Path("policy.yaml").write_text(json.dumps({**POLICY, "maxNoOfPodsToEvictTotl": 1}))
+    Path("policy.yaml").write_text(json.dumps({**POLICY, "owner": "platform"}))
     text, html, as_json = (run(f"descheduler {command} {FILES} -o {form}") for form in ("text", "html", "json"))
-    assert "RemovePodsViolatingNodeTaints" in text.out and "Totl" not in text.out
+    assert "RemovePodsViolatingNodeTaints" in text.out and "owner" not in text.out
     assert html.out.lower().startswith("<!doctype html>") and "web" in html.out
     assert "web-0" in str(as_json.json)
     for result in (text, html, as_json):
         assert result.status == 0
-        assert result.err.startswith("warning: policy.yaml:1: maxNoOfPodsToEvictTotl") and result.err.count("\n") == 1
+        assert result.err.startswith("warning: policy.yaml:1: owner") and result.err.count("\n") == 1
 
 
 def test_a_namespace_narrows_what_is_shown_and_not_what_is_planned(run):

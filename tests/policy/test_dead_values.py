@@ -5,9 +5,10 @@ import pytest
 from descheduler.policy.files.load import read_policy
 from descheduler.policy.mistakes import Severity
 from testbed.builders import policy
-from tests.policy.texts import OLD_HEAD
+from tests.policy.texts import OLD_HEAD, mistakes
 
 TAINTS = "RemovePodsViolatingNodeTaints"
+SCRATCH = {"config": {"PodsWithLocalStorage": {"scratchVolumes": ["*-cache", "tmp, work"]}}}
 
 
 def findings(document):
@@ -53,22 +54,35 @@ def scoring(resource):
         (excluding(""), "use lower-case letters"),
         (excluding("{{ .Release.Namespace }}"), "render this template first"),
         (high("cpu", evictableNamespaces={"exclude": ["a b"]}), "as [a, b]"),
+        (policy(RemoveDuplicates={"excludeOwnerKinds": ["jobs"]}), "did you mean Job?"),
+        (policy(RemoveDuplicates={"excludeOwnerKinds": ["Deployment"]}), "owned by a ReplicaSet"),
+        (policy(**{TAINTS: {"excludedTaints": ["retiring:Noschedule"]}}), "did you mean NoSchedule?"),
+        (policy(**{TAINTS: {"excludedTaints": ["a=b=c"]}}), "write key, key=value"),
+        (protecting("Local SSD"), "in lower case"),
+        (policy(**{TAINTS: {"excludedTaints": ["a = b"]}}), "write key, key=value"),
+        (high("numberOfNodes"), "has a domain"),
+    ],
+)
+def test_an_exclusion_that_can_never_match_is_refused_with_the_fix(document, fix):
+    (text,) = mistakes(json.dumps(document))
+    assert "can never match" in text and fix in text
+
+
+@pytest.mark.parametrize(
+    ("document", "fix"),
+    [
+        (policy(RemoveDuplicates={"namespaces": {"include": ["kube-*"]}}), "patterns are not supported"),
+        (policy({"podProtections": SCRATCH}, RemoveDuplicates={}), "each volume's name by itself"),
         (high("Pods"), "did you mean pods?"),
         (high("mem"), "did you mean memory?"),
         (high("gpu"), "has a domain"),
-        (policy(RemoveDuplicates={"excludeOwnerKinds": ["jobs"]}), "did you mean Job?"),
-        (policy(RemoveDuplicates={"excludeOwnerKinds": ["Deployment"]}), "owned by a ReplicaSet"),
         (policy(RemoveDuplicates={"topologyKey": "the zone"}), "write a node label"),
         (policy(RemoveFailedPods={"reasons": ["OutOfCpu"]}), "did you mean OutOfcpu?"),
-        (policy(**{TAINTS: {"excludedTaints": ["retiring:Noschedule"]}}), "did you mean NoSchedule?"),
-        (policy(**{TAINTS: {"excludedTaints": ["a=b=c"]}}), "write key, key=value"),
         (policy(**{TAINTS: {"includedTaints": ["a:NoExecute"]}}), "left to Kubernetes"),
         (policy(**{TAINTS: {"includedTaints": ["a:PreferNoSchedule"]}}), "set includePreferNoSchedule"),
         (condition(type="ready"), "did you mean Ready?"),
         (condition(status="true"), "did you mean True?"),
-        (protecting("Local SSD"), "in lower case"),
         (high("MetricResource"), "source: Prometheus"),
-        (policy(**{TAINTS: {"excludedTaints": ["a = b"]}}), "write key, key=value"),
         (scheduled(names=["default-scheduler, batch"]), "as [default-scheduler, batch]"),
         (scheduled(profiles=[{"schedulerName": "Default-Scheduler"}]), "did you mean default-scheduler?"),
         (scoring("CPU"), "did you mean cpu?"),

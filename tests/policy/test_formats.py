@@ -35,6 +35,10 @@ def argo(values, key="valuesObject:", source="source:\n    chart: descheduler"):
     return f"{head}  {source}\n    helm:\n      {key}\n{indent(values, ' ' * 8)}"
 
 
+def kustomization(values, head="apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"):
+    return f"{head}helmCharts:\n- name: other\n- name: descheduler\n  valuesInline:\n{indent(values, '    ')}"
+
+
 SCHEDULER = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nprofiles: []\n"
 SOURCES = "sources:\n  - {repoURL: x, ref: values}\n  - chart: descheduler"
 SAVED = {
@@ -45,6 +49,8 @@ SAVED = {
     "Argo CD values": argo(helm_values(TEXT), "values: |"),
     "Argo CD values as JSON": json.dumps(yaml.safe_load(argo(helm_values(TEXT), "values: |"))),
     "Argo CD sources": argo(helm_values(TEXT), "values: |-", SOURCES),
+    "a kustomization": kustomization(helm_values(TEXT)),
+    "a kustomization without a kind": kustomization(helm_values(TEXT), ""),
     "CRLF": TEXT.replace("\n", "\r\n"),
     "BOM": TEXT.encode("utf-8-sig"),
     "a PowerShell redirect": TEXT.replace("\n", "\r\n").encode("utf-16"),
@@ -137,6 +143,9 @@ UNREADABLE = {
         argo("- a.yaml", "valueFiles:"),
         "but spec.source.helm.valueFiles may",
     ),
+    "a kustomization with its values elsewhere": (kustomization("a: 1") + "\n  valuesFile: v.yaml", "valuesFile may"),
+    "a kustomization of manifests": ("kind: Kustomization\nresources: [a.yaml]", "kustomize build"),
+    "Terraform": ('# ours\nresource "helm_release" "descheduler" {\n  chart = "a"\n}', "this is a Terraform file"),
     "several other objects": (f"{ACCOUNT}---\n{SCHEDULER}", "none of its 2 documents"),
     "a release that turns the policy off": (flux("deschedulerPolicy: null"), "hold no deschedulerPolicy"),
     "an Application of any shape": ("kind: Application\nspec: {source: 1, sources: [[], {helm: 2}]}", "hold no"),

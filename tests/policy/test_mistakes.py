@@ -29,7 +29,7 @@ profiles:
 """
     assert mistakes(text) == [
         "p.yaml:3: maxNoOfPodsToEvictPerNode: must be at least 0, not -1",
-        "p.yaml:4: ignorePvcPods: unknown key, which is ignored; it belongs under the args of DefaultEvictor (warning)",
+        "p.yaml:4: ignorePvcPods: unknown key; it belongs under the args of DefaultEvictor",
         'p.yaml:6: guards.placement: "improve" is not allowed; did you mean Improve?',
         "p.yaml:12: profiles[0].pluginConfig[0].args.nodefit: unknown key; did you mean nodeFit?",
         'p.yaml:13: profiles[0].pluginConfig[0].args.minPodAge: "2d" is not a duration; '
@@ -143,31 +143,111 @@ def test_usage_figures_need_their_provider():
 @pytest.mark.parametrize(
     ("text", "line", "says"),
     [
-        (with_top("maxNoOfPodsToEvictTotl: 1"), 3, "did you mean maxNoOfPodsToEvictTotal?"),
-        (with_top("gaurds: {placement: Fit}"), 3, "none of these guards is in force; did you mean guards?"),
-        (PLAIN + "    guard: {placement: Fit}", 10, "none of these guards is in force"),
+        (with_top("owner: platform-team"), 3, "unknown key, which is ignored"),
+        (with_top("status: active"), 3, "which is ignored"),
+        (with_top("metadata: {name: a, namespace: b, labels: {placement: c}}"), 3, "which is ignored"),
+        (with_top("x-later: {maxNoOfPodsToEvictTotal: 1}"), 3, "which is ignored"),
+        (with_top("evictLocalStoragePods: true"), 3, "it belongs under the args of DefaultEvictor"),
+        (with_top("ignorePvcPods: false"), 3, "it belongs under the args of DefaultEvictor"),
+        (with_top("gaurds: {}"), 3, "did you mean guards?"),
+        (with_top("schedular: {names: [a]}"), 3, "did you mean scheduler?"),
+        (with_top("scheduler: {podMaxBackoffSeconds: 10}"), 3, "which is ignored"),
         (with_top("guards: {placement: }"), 3, "is empty"),
-        (with_top("placement: Fit"), 3, "it belongs under guards"),
         (with_top("strategies: {}"), 3, "it belongs to descheduler/v1alpha1"),
         (with_top("scheduler: {scoring: MostAllocated}"), 3, "did you mean scoringStrategy?"),
-        (with_evictor("{}").replace("args: {}", "nodeFit: true"), 7, "it belongs under the args of DefaultEvictor"),
-        (with_evictor("{}").replace("args: {}", "params: {nodeFit: true}"), 7, "did you mean args?"),
-        (PLAIN + "    maxNoOfPodsToEvictPerNode: 1", 10, "it belongs at the top of the policy"),
         (with_top("kind: DeschedulerPolicy"), 3, "repeats the key of line 2"),
-        (PLAIN + "---\n" + with_top("maxNoOfPodsToEvictTotal: 1"), 11, "only one document is read"),
-        (PLAIN + "---\nmaxNoOfPodsToEvictTotal: 1", 11, "only one document is read"),
-        (PLAIN + "        disabled: [RemoveDuplicates]", 10, "still runs"),
+        (PLAIN + "---\n" + PLAIN, 11, "only one document is read"),
+        (PLAIN + "---\nkind: Pod\nspec: {nodeSelector: {a: b}}", 11, "only one document is read"),
         (PLAIN + "      filter: {disabled: [DefaultEvictor]}", 10, "stays in force"),
         (PLAIN.replace("    plugins", "      - name: RemoveDuplicates\n    plugins"), 7, "a second entry"),
         (PLAIN.replace("    plugins", "      - name: RemoveFailedPods\n    plugins"), 7, "does not run"),
     ],
 )
-def test_what_the_go_descheduler_ignores_is_ignored_with_a_warning(text, line, says):
+def test_what_restricts_nothing_is_ignored_with_a_warning(text, line, says):
     policy = read(text)
     (warning,) = policy.warnings
     assert warning.startswith(f"p.yaml:{line}: ")
     assert says in warning
     assert (policy.profiles, policy.max_total, policy.max_per_node) == (read(PLAIN).profiles, None, None)
+
+
+def beside_the_name(line):
+    """It becomes line 7."""
+    return PLAIN.replace("    plugins", f"        {line}\n    plugins")
+
+
+OLD = OLD_HEAD + "strategies:\n  RemoveDuplicates:\n    enabled: true\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "says"),
+    [
+        (with_top("maxNoOfPodsToEvictTotl: 0"), 3, "did you mean maxNoOfPodsToEvictTotal?"),
+        (with_top("gaurds: {placement: Fit}"), 3, "did you mean guards?"),
+        (with_top("safety: {minAvailablePerWorkload: 1}"), 3, "unknown key"),
+        (with_top("guards:\nplacement: Fit"), 4, "it belongs under guards"),
+        (with_top("move: {}"), 3, "did you mean moves?"),
+        (with_top("node_selector: pool=a"), 3, "did you mean nodeSelector?"),
+        (with_top("namespaces: {exclude: [a]}"), 3, "it belongs under the args of"),
+        (with_top("scheduler: {guards: {cooldown: 1h}}"), 3, "it belongs beside scheduler"),
+        *((with_top(line), 3, "unknown key") for line in ("dryRun: true", "maxEvictions: 5", "excludeNamespaces: [a]")),
+        (PLAIN + "    guard: {placement: Fit}", 10, "did you mean guards?"),
+        (PLAIN + "    maxNoOfPodsToEvictPerNode: 1", 10, "it belongs at the top of the policy"),
+        (PLAIN + "    enabled: false", 10, "unknown key"),
+        (PLAIN + "        disabled: [RemoveDuplicates]", 10, "does not stop RemoveDuplicates"),
+        (beside_the_name("nodeFit: true"), 7, "it belongs under the args of DefaultEvictor"),
+        (beside_the_name("params: {topologyKey: zone}"), 7, "did you mean args?"),
+        (beside_the_name("reason: [NodeAffinity]"), 7, "unknown key"),
+        (beside_the_name("args: {nodeSelector: a=b}"), 7, "it belongs at the top of the policy or in a profile"),
+        (with_evictor("{nodeSelector: a=b}"), 7, "move it beside the profile's name"),
+        (with_evictor("{podProtections: {config: {PodsWithPVC: {protectedStorageClasses: [{name: a}]}}}}"), 7, "add"),
+        (
+            with_evictor(
+                "{evictLocalStoragePods: true, podProtections: {config: {PodsWithLocalStorage: {scratchVolumes: []}}}}"
+            ),
+            7,
+            "keeps no data",
+        ),
+        (with_top("guards: {placement: Fit}\nguards: {cooldown: 1h}"), 4, "repeats the key of line 3"),
+        (beside_the_name("args: {namespaces: {exclude: [a], exclude: [b]}}"), 7, "repeats the key of line 7"),
+        (
+            with_evictor("{}").replace("{}", "{}\n      - {name: DefaultEvictor, args: {minReplicas: 2}}"),
+            8,
+            "a second entry",
+        ),
+        (PLAIN + "  - pluginConfig: [{name: DefaultEvictor, args: {minReplicas: 2}}]", 10, "restricts no other"),
+        (PLAIN + "---\nmaxNoOfPodsToEvictTotal: 1", 11, "only one document is read"),
+        ("deschedulerPolicy: {}\nguards: {cooldown: 1h}", 2, "guards belongs under deschedulerPolicy"),
+        (OLD + "    namespaces: {exclude: [a]}", 6, "it belongs under params"),
+        (OLD + "    parms: {nodeFit: true}", 6, "did you mean params?"),
+        (OLD + "    params: {labelSelector: {matchLabels: {a: b}}}", 6, "ignores this in v1alpha1"),
+        (OLD + "ignorePVCPods: true", 6, "did you mean ignorePvcPods?"),
+    ],
+)
+def test_a_mistake_that_would_lift_a_restriction_is_refused(text, line, says):
+    (mistake,) = mistakes(text)
+    assert mistake.startswith(f"p.yaml:{line}: ")
+    assert says in mistake
+
+
+def test_a_stray_key_may_hold_anchors_that_the_policy_uses():
+    text = with_evictor("{<<: *common}").replace("profiles:", "common: &common {nodeFit: true}\nprofiles:")
+    assert read(text).profiles[0].evictor.node_fit
+
+
+def test_helm_values_may_repeat_the_keys_of_the_pod():
+    text = "resources: {limits: {cpu: 1}, limits: {cpu: 2}}\nnodeSelector: {a: b}\ndeschedulerPolicy: {}"
+    assert "repeats the key" in read(text).warnings[0]
+
+
+def test_the_extension_points_for_pod_groups_are_known():
+    plugins = {
+        "placementGenerate": {"enabled": [{"name": "TopologyPlacementGenerator"}]},
+        "placementScore": {"enabled": [{"name": "PodGroupPodsCount", "weight": 1}]},
+        "podGroupPostFilter": {"disabled": [{"name": "*"}]},
+    }
+    pasted, plain = (read(with_top(f"scheduler: {{profiles: [{{plugins: {each}}}]}}")) for each in (plugins, {}))
+    assert (pasted.warnings, pasted.scheduler) == ((), plain.scheduler)
 
 
 def test_profiles_under_the_old_version_are_not_dropped_in_silence():
@@ -185,7 +265,7 @@ def test_an_unknown_node_affinity_type_is_skipped_with_a_warning():
 
 
 def test_the_last_of_a_repeated_key_counts():
-    assert read(with_top("maxNoOfPodsToEvictTotal: 1\nmaxNoOfPodsToEvictTotal: 2")).max_total == 2
+    assert read(with_top("gracePeriodSeconds: 1\ngracePeriodSeconds: 2")).grace_period_seconds == 2
 
 
 def test_a_key_cannot_act_on_the_terminal():

@@ -60,10 +60,9 @@ def test_guards_work_without_migrating():
 
 
 def test_a_param_that_this_version_ignored_is_still_ignored_with_a_warning():
-    policy = read(strategy("PodLifeTime", "{nodeFit: true, podLifeTime: {maxPodLifeTimeSeconds: 60}}"))
-    assert not policy.profiles[0].evictor.node_fit
+    policy = read(strategy("PodLifeTime", "{nodeAffinityType: [a], podLifeTime: {maxPodLifeTimeSeconds: 60}}"))
     assert policy.warnings == (
-        "p.yaml:6: strategies.PodLifeTime.params.nodeFit: PodLifeTime ignores this in v1alpha1; remove it",
+        "p.yaml:6: strategies.PodLifeTime.params.nodeAffinityType: PodLifeTime ignores this in v1alpha1; remove it",
     )
 
 
@@ -77,6 +76,7 @@ def test_a_param_that_this_version_ignored_is_still_ignored_with_a_warning():
         ("RemoveDuplicates", "{removeDuplicates: [Job]}", "removeDuplicates", "must be a mapping"),
         ("RemoveFailedPods", "{failedPods: {reasons: [a, 1]}}", "failedPods.reasons[1]", "must be text"),
         ("RemoveFailedPods", "{failedPods: {reasons: OOMKilled}}", "failedPods.reasons", "must be a list"),
+        ("PodLifeTime", "{nodeFit: true, podLifeTime: {maxPodLifeTimeSeconds: 60}}", "nodeFit", "ignores this"),
         ("HighNodeUtilization", "{}", "nodeResourceUtilizationThresholds.thresholds", "is required"),
     ],
 )

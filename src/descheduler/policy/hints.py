@@ -16,7 +16,7 @@ Keys = Mapping[str, "Keys"]
 Homes = Mapping[str, Keys]
 """Other places in a policy, such as `at the top of the policy`, and the keys that belong there."""
 
-_SURELY, _PERHAPS = 0.8, 0.6
+SURELY, _PERHAPS = 0.8, 0.6
 _OLDER_NAMES = {
     "params": "args",
     "thresholdPriority": "priorityThreshold",
@@ -73,7 +73,7 @@ def key_fix(path: KeyPath, value: object, keys: Keys, homes: Homes) -> str:
     key, here = str(path[-1]), keys_at(keys, path[:-1])
     if "\N{NO-BREAK SPACE}" in key:
         return "it holds no-break spaces, so replace them with plain ones"
-    if match := nearest(key, here, _SURELY):
+    if match := nearest(key, here, SURELY):
         return f"did you mean {match}?"
     if isinstance(value, dict) and value and value.keys() <= here.keys():
         return f"remove this level, and put {' and '.join(value)} in its place"

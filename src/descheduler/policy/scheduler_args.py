@@ -26,6 +26,7 @@ _DEFAULT_PLUGINS = (*(plugin.__name__ for plugin in PLUGINS), "DefaultPreemption
 _WITHOUT_EFFECT = (
     *("PrioritySort", "DefaultBinder", "NodeName", "SchedulingGates", "GangScheduling", "NodeDeclaredFeatures"),
     *("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits"),
+    *("TopologyPlacementGenerator", "PodGroupPodsCount", "DeferredPodScheduling"),
 )
 _ARGUMENTS = {
     "NodeResourcesFit": {"scoringStrategy", "ignoredResources", "ignoredResourceGroups"},
@@ -73,6 +74,9 @@ class SchedulerPlugins(Args):
     pre_bind: SchedulerPluginSet | None = Field(default=None, description="Has no effect on the forecast.")
     bind: SchedulerPluginSet | None = Field(default=None, description="Has no effect on the forecast.")
     post_bind: SchedulerPluginSet | None = Field(default=None, description="Has no effect on the forecast.")
+    placement_generate: SchedulerPluginSet | None = Field(default=None, description="Has no effect on the forecast.")
+    placement_score: SchedulerPluginSet | None = Field(default=None, description="Has no effect on the forecast.")
+    pod_group_post_filter: SchedulerPluginSet | None = Field(default=None, description="Has no effect on the forecast.")
 
     def at(self, point: SchedulerPluginSet | None) -> dict[str, int]:
         """The plugins that run at an extension point, with their weights."""

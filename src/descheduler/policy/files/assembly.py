@@ -10,6 +10,7 @@ from descheduler.policy.files import v1alpha1
 from descheduler.policy.files.checking import Checker, items_at, value_at
 from descheduler.policy.files.dead_values import check_scheduler_values
 from descheduler.policy.files.profiles import check_plugins
+from descheduler.policy.files.restrictions import holds_restriction
 from descheduler.policy.hints import Homes, keys_of
 from descheduler.policy.mistakes import Severity
 from descheduler.policy.model import Guards, Policy, Profile
@@ -23,6 +24,7 @@ def assemble(data: dict[str, Any], checker: Checker) -> Policy | None:
     spec = checker.check(PolicySpec, data)
     plugins = [check_plugins(data, path, checker) for path, _ in items_at(data, "profiles")]
     _check_metrics_collector(data, checker)
+    _check_profiles_without_strategies(data, checker)
     if not checker.in_helm_values:  # There, null is the way to remove one of the chart's defaults.
         _note_empty_guards(data, checker)
     if spec is None:
@@ -60,12 +62,14 @@ def assemble(data: dict[str, Any], checker: Checker) -> Policy | None:
 @cache
 def homes() -> Homes:
     top = keys_of(PolicySpec)
+    # DefaultEvictor's nodeSelector is seldom the one that is meant: it limits only where nodeFit looks.
+    evictor = {key: beneath for key, beneath in keys_of(EvictorArgs).items() if key != "nodeSelector"}
     return {
         "at the top of the policy": top,
         "in a profile": top["profiles"],
         "under guards": top["guards"],
         "under moves": top["moves"],
-        f"under the args of {DEFAULT_EVICTOR}": keys_of(EvictorArgs),
+        f"under the args of {DEFAULT_EVICTOR}": evictor,
         **{f"under the args of {name}": keys_of(strategy.args) for name, strategy in BUILT_IN.items()},
         f"to {v1alpha1.API_VERSION}, so change apiVersion": {"strategies": {}},
     }
@@ -75,6 +79,17 @@ def _check_metrics_collector(data: dict[str, Any], checker: Checker) -> None:
     sources = [value_at(provider, "source") for _, provider in items_at(data, "metricsProviders")]
     if value_at(data, "metricsCollector", "enabled") and "KubernetesMetrics" in sources:
         checker.add(("metricsCollector",), "metricsProviders lists KubernetesMetrics already; remove this older form")
+
+
+def _check_profiles_without_strategies(data: dict[str, Any], checker: Checker) -> None:
+    """Settings are not shared between profiles, so one that holds only settings restricts nothing."""
+    profiles = dict(items_at(data, "profiles"))
+    names = {path: [value_at(e, "name") for _, e in items_at(each, "pluginConfig")] for path, each in profiles.items()}
+    idle = [path for path in profiles if all(name == DEFAULT_EVICTOR for name in names[path])]
+    others = [profile for path, profile in profiles.items() if path not in idle]
+    for path in idle if others else ():
+        if holds_restriction(profiles[path], others):
+            checker.add(path, "has no strategy, and restricts no other profile; move its settings to those")
 
 
 def _note_empty_guards(data: dict[str, Any], checker: Checker) -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from descheduler.policy.files.restrictions import ignored, is_restriction
 from descheduler.policy.hints import Homes, Keys, choice_fix, key_fix, keys_at, keys_of, nearest
 from descheduler.policy.mistakes import MOST_MISTAKES, KeyPath, Mistake, Severity, shortened
 
@@ -73,11 +74,13 @@ class Checker:
         checked, errors = _validated(model, data)
         unknown = [_path_in(data, error) for error in errors if error["type"] == "extra_forbidden"]
         keys = keys_of(model) if errors else {}
-        for path in unknown:
-            self.record(unknown_key(at + path, key_fix(path, value_at(data, *path), keys, self.homes())))
         if unknown:
+            rest = _without(data, unknown)
+            for path in unknown:
+                value = value_at(data, *path)
+                self.record(unknown_key(at + path, value, rest, key_fix(path, value, keys, self.homes())))
             # The rules that relate fields are only tried once the keys are right.
-            checked, errors = _validated(model, _without(data, unknown))
+            checked, errors = _validated(model, rest)
         refused = [path for path in unknown if _is_strict(at + path)]
         for error in errors:
             path = _path_in(data, error)
@@ -91,11 +94,11 @@ def is_template(value: object) -> bool:
     return isinstance(value, str) and ("{{" in value or "${" in value)
 
 
-def unknown_key(path: KeyPath, fix: str) -> Mistake:
-    if _is_strict(path):
-        return Mistake(path, f"unknown key; {fix}")
-    effect = "so none of these guards is in force" if fix == "did you mean guards?" else "which is ignored"
-    return Mistake(path, f"unknown key, {effect}; {fix}", Severity.WARNING)
+def unknown_key(path: KeyPath, value: Any, rest: Any, fix: str) -> Mistake:
+    """`rest` is what is read of the policy."""
+    of_a_plugin = path[0] == "strategies" or (path[0] == "profiles" and "pluginConfig" in path)
+    restricts = _is_strict(path) or is_restriction(str(path[-1]), value, rest, of_a_plugin=of_a_plugin)
+    return ignored(path, "unknown key", fix, restricts=restricts)
 
 
 def _is_strict(path: KeyPath) -> bool:

@@ -1,6 +1,6 @@
 """Values that are well-formed to the models, but that nothing in a cluster can ever match.
 
-An `exclude` that matches nothing spares nothing, so each gets a warning with the likely fix.
+An `exclude` that matches nothing spares nothing, so it refuses the policy. The others get a warning.
 """
 
 from __future__ import annotations
@@ -12,8 +12,9 @@ from typing import Any, get_args
 from descheduler.cluster.nodes import ZONE
 from descheduler.cluster.pods import DEFAULT_SCHEDULER
 from descheduler.policy.files.checking import Checker, items_at, value_at
+from descheduler.policy.files.restrictions import is_restriction
 from descheduler.policy.hints import choice_fix, nearest
-from descheduler.policy.mistakes import KeyPath
+from descheduler.policy.mistakes import KeyPath, Severity
 from descheduler.policy.selector_text import is_label_key, is_label_value, is_namespace, is_object_name
 from descheduler.strategies.builtin.lifetime import EndReason, PodReason, WaitingReason
 from descheduler.strategies.load import BASIC_RESOURCES, QUERY_RESOURCE
@@ -94,6 +95,11 @@ def _storage_class(text: str, _: list[Any]) -> str | None:
     return None if is_object_name(text) else "give each class as a name of its own, in lower case"
 
 
+def _volume(text: str, _: list[Any]) -> str | None:
+    return None if re.fullmatch(r"[-a-z0-9*?!\[\]]+", text) else "give each volume's name by itself, in lower case"
+
+
+_SPARING = {"exclude", "excludeOwnerKinds", "excludedTaints", "protectedStorageClasses"}
 _NAMESPACES: dict[tuple[str, ...], Judge] = {
     ("namespaces", "include"): _namespace,
     ("namespaces", "exclude"): _namespace,
@@ -114,6 +120,7 @@ _BUILT_IN: dict[tuple[str, ...], Judge] = {
     ("conditions", "type"): lambda text, _: _respelt(text, _CONDITIONS),
     ("conditions", "status"): lambda text, _: None if text in ("", *_STATUSES) else choice_fix(text, _STATUSES),
     ("podProtections", "config", "PodsWithPVC", "protectedStorageClasses", "name"): _storage_class,
+    ("podProtections", "config", "PodsWithLocalStorage", "scratchVolumes"): _volume,
 }
 _PLUGIN_ARGS = ("profiles", "pluginConfig", "args")
 _SCHEDULER: dict[tuple[str, ...], Judge] = {
@@ -149,7 +156,9 @@ def _check(judges: dict[tuple[str, ...], Judge], data: Any, at: KeyPath, checker
         listed = list(values.values())
         for path, text in values.items():
             if fix := judge(text, listed):
-                checker.never_matches(at + path, text, fix)
+                # A limit that is indented too far passes for a resource.
+                spares = not _SPARING.isdisjoint(field) or (path[-1] == text and is_restriction(text, 1))
+                checker.never_matches(at + path, text, fix, Severity.ERROR if spares else Severity.WARNING)
 
 
 def _texts(data: Any, path: KeyPath, field: tuple[str, ...]) -> Iterator[tuple[KeyPath, str]]:

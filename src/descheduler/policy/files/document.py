@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from descheduler.policy.files.scalars import unquoted
-from descheduler.policy.mistakes import Finding, KeyPath, Mistake, PolicyError, Severity, refusal
+from descheduler.policy.mistakes import Finding, KeyPath, Mistake, PolicyError, refusal
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 64
@@ -36,6 +36,16 @@ class Mark(NamedTuple):
     """The line of the `|` that opens a literal block."""
 
 
+class Repeat(NamedTuple):
+    """A key that is written twice, of which the last counts."""
+
+    path: KeyPath
+    line: int
+    earlier_line: int
+    earlier: Any
+    value: Any
+
+
 @dataclass(frozen=True)
 class Document:
     data: Any
@@ -45,7 +55,7 @@ class Document:
     """For the id of each mapping and list in the data, where its entries stand."""
     prefix: KeyPath = ()
     """The path to this part of a larger document."""
-    repeats: tuple[Finding, ...] = ()
+    repeats: tuple[Repeat, ...] = ()
 
     def mark(self, path: KeyPath) -> Mark | None:
         """The mark of the value, or the line of the nearest enclosing one that exists."""
@@ -123,7 +133,7 @@ class _Builder:
         self._first_line = lines_above + 1
         self._anchors: dict[str, _Node] = {}
         self._marks: dict[int, dict[str | int, Mark]] = {}
-        self._repeats: list[Finding] = []
+        self._repeats: list[Repeat] = []
         self._size = 0
         self._values = 0
 
@@ -203,8 +213,7 @@ class _Builder:
                 merged += others
                 continue
             if name in entries:
-                message = f"repeats the key of line {marks[name].line}, whose value is ignored; keep one of them"
-                self._repeats.append(Finding(self._source, line, Mistake((*path, name), message, Severity.WARNING)))
+                self._repeats.append(Repeat((*path, name), line, marks[name].line, entries[name], node.value))
             entries[name], marks[name] = node.value, node.mark._replace(line=line)
         for other in merged:
             for name in other:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +21,10 @@ from descheduler.policy.model import Policy
 from descheduler.reading.encoding import to_utf8
 
 __all__ = ["PolicyError", "Reading", "load_policy", "parse_policy", "policy_of", "read_file", "read_policy"]
+
+_TERRAFORM = re.compile(
+    r'^(?:(?:resource|data|module|provider|variable)(?: +"[\w-]+"){1,2}|terraform|locals) +\{', re.M
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,9 @@ def read_policy(data: bytes | str, source: str, *, chart_defaults: bool = False)
         text = to_utf8(encoded, source).decode()
     except DeschedulerError as error:
         raise PolicyError(str(error)) from None
+    if source.endswith((".tf", ".tf.json", ".tfvars")) or _TERRAFORM.search(text):
+        fix = "give the Helm values that it passes, such as the output of `helm get values RELEASE -o yaml`"
+        raise refusal([Finding(source, None, Mistake((), f"this is a Terraform file; {fix}"))])
     return _read(read_documents(text, source), source, chart_defaults=chart_defaults)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from descheduler.cluster.selectors import EVERYTHING
 from descheduler.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
 from descheduler.policy.files.checking import Checker, items_at, value_at
 from descheduler.policy.files.dead_values import check_values
@@ -36,11 +37,18 @@ def checked_args(plugin: str, written: object, at: KeyPath, checker: Checker) ->
 def checked_evictor(args: EvictorArgs, at: KeyPath, checker: Checker) -> EvictorSettings:
     evictor = args.evictor()
     if evictor.protected_storage_classes and Protection.PVC not in evictor.protections:
-        message = "protects nothing; add PodsWithPVC to extraEnabled"
-        checker.add((*at, "podProtections", "config"), message, Severity.WARNING)
+        checker.add((*at, "podProtections", "config"), "protects nothing; add PodsWithPVC to extraEnabled")
+    if evictor.scratch_volumes is not None and Protection.LOCAL_STORAGE not in evictor.protections:
+        fix = "remove PodsWithLocalStorage from defaultDisabled, and evictLocalStoragePods"
+        checker.add(
+            (*at, "podProtections", "config"), f"scratchVolumes keeps no data while that protection is lifted; {fix}"
+        )
+    if evictor.node_selector != EVERYTHING and not evictor.node_fit:
+        fix = "to limit the profile to these nodes, move it beside the profile's name"
+        checker.add((*at, "nodeSelector"), f"has no effect without nodeFit: true; {fix}")
     if evictor.priority_threshold is not None and Protection.SYSTEM_CRITICAL not in evictor.protections:
         message = "has no effect while system-critical pods may be evicted"
-        checker.add((*at, "priorityThreshold"), message, Severity.NOTE)
+        checker.add((*at, "priorityThreshold"), message, Severity.WARNING)
     return evictor
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from descheduler.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
 from descheduler.policy.files.checking import Checker, items_at, value_at
 from descheduler.policy.files.plugin_args import check_usage_source, checked_args, checked_evictor
+from descheduler.policy.files.restrictions import holds_restriction, ignored
 from descheduler.policy.hints import choice_fix
 from descheduler.policy.mistakes import KeyPath, Severity, shortened
 from descheduler.policy.model import EvictorSettings, Step
@@ -53,7 +54,8 @@ def _configured(policy: Any, profile: KeyPath, checker: Checker) -> _Configured:
         args = checked_args(name, value_at(entry, "args"), (*path, "args"), checker)
         if name in configured:
             fix = "merge the two, or move one to a profile of its own"
-            checker.add(path, f"a second entry for {name}, which is ignored; {fix}", Severity.WARNING)
+            restricts = holds_restriction(entry, value_at(policy, *configured[name][0]))
+            checker.record(ignored(path, f"a second entry for {name}", fix, restricts=restricts))
         else:
             configured[name] = path, args
     return configured
@@ -92,7 +94,7 @@ def _check_other_lists(policy: Any, profile: KeyPath, enabled: dict[str, KeyPath
             if name == DEFAULT_EVICTOR:
                 checker.add(path, f"{name} stays in force; lift protections with its podProtections", Severity.NOTE)
             elif name in enabled:
-                checker.add(path, f"{name} still runs; to stop it, remove it from enabled", Severity.WARNING)
+                checker.add(path, f"does not stop {name}; remove it from enabled or from here")
 
 
 def _names(policy: Any, profile: KeyPath, point: str, which: str) -> Iterator[tuple[KeyPath, str]]:

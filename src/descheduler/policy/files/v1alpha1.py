@@ -97,7 +97,8 @@ def convert(policy: dict[str, Any]) -> Conversion:
         **{switch: {} for switch in _ROOT_SWITCHES},
         "strategies": dict.fromkeys(_STRATEGY_ARGS, _STRATEGY_KEYS),
     }
-    conversion.mistakes += islice(_wrong_keys(policy, (), root, root), MOST_MISTAKES + 1)
+    read = {key: value for key, value in policy.items() if key in root}
+    conversion.mistakes += islice(_wrong_keys(policy, (), root, root, read), MOST_MISTAKES + 1)
     for name in value_at(policy, "strategies") if isinstance(policy.get("strategies"), dict) else ():
         enabled = value_at(policy, "strategies", name, "enabled")
         if not isinstance(enabled, bool | None):
@@ -112,7 +113,7 @@ def convert(policy: dict[str, Any]) -> Conversion:
     return conversion
 
 
-def _wrong_keys(data: Any, path: KeyPath, here: Keys, root: Keys) -> Iterator[Mistake]:
+def _wrong_keys(data: Any, path: KeyPath, here: Keys, root: Keys, read: dict[str, Any]) -> Iterator[Mistake]:
     if not here or data is None:
         return
     if not isinstance(data, dict):
@@ -120,7 +121,7 @@ def _wrong_keys(data: Any, path: KeyPath, here: Keys, root: Keys) -> Iterator[Mi
         return
     for key, value in data.items():
         if key in here:
-            yield from _wrong_keys(value, (*path, key), here[key], root)
+            yield from _wrong_keys(value, (*path, key), here[key], root, read)
         elif path == ("strategies",):
             yield Mistake((*path, key), f"unknown strategy; {choice_fix(key, here)}")
         else:
@@ -128,7 +129,7 @@ def _wrong_keys(data: Any, path: KeyPath, here: Keys, root: Keys) -> Iterator[Mi
                 "at the top of the policy": root,
                 f"to {v1alpha2.API_VERSION}, so change apiVersion": {"profiles": {}},
             }
-            yield unknown_key((*path, key), key_fix((*path, key), value, root, homes))
+            yield unknown_key((*path, key), value, None if path else read, key_fix((*path, key), value, root, homes))
 
 
 def _add_profile(policy: dict[str, Any], name: str, conversion: Conversion) -> None:
@@ -154,8 +155,13 @@ def _add_profile(policy: dict[str, Any], name: str, conversion: Conversion) -> N
     for path in _PARAMS:
         is_read = path in _STRATEGY_ARGS[name] or path in for_evictor or path == ("thresholdPriority",)
         if not is_read and value_at(policy, *params, *path):
-            message = f"{name} ignores this in v1alpha1; remove it"
-            conversion.mistakes.append(Mistake((*params, *path), message, Severity.WARNING))
+            restricts = path in (("labelSelector",), ("nodeFit",))
+            fix = "remove it, then migrate and set it for DefaultEvictor" if restricts else "remove it"
+            message, severity = (
+                f"{name} ignores this in v1alpha1; {fix}",
+                Severity.ERROR if restricts else Severity.WARNING,
+            )
+            conversion.mistakes.append(Mistake((*params, *path), message, severity))
     conversion.data["profiles"].append(
         {
             "name": f"strategy-{name}-profile",

@@ -1,6 +1,6 @@
 """Finding the policy in a file: by itself, in Helm values, or in a manifest that holds either.
 
-The manifests are a ConfigMap, a Flux HelmRelease and an Argo CD Application. They may stand among any others.
+The manifests are a ConfigMap, a Flux HelmRelease, an Argo CD Application and a kustomization, among any others.
 """
 
 from __future__ import annotations
@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from descheduler.policy import v1alpha2
 from descheduler.policy.files.checking import items_at, value_at
 from descheduler.policy.files.document import Document, read_documents
-from descheduler.policy.hints import nearest
-from descheduler.policy.mistakes import Finding, KeyPath, Mistake, Severity, refusal, shortened, spelt
+from descheduler.policy.files.restrictions import holds_restriction, ignored, is_restriction
+from descheduler.policy.hints import SURELY, keys_of, nearest
+from descheduler.policy.mistakes import MOST_MISTAKES, Finding, KeyPath, Mistake, Severity, refusal, shortened, spelt
 
 _CONFIG_MAP_KEY = "policy.yaml"
 _VALUES_KEY = "deschedulerPolicy"
@@ -28,10 +29,12 @@ class Found:
     is_unset: bool = False
     """Values of the chart that say nothing about the policy, so that the chart's own applies."""
     notes: tuple[Finding, ...] = ()
+    misplaced: tuple[Finding, ...] = ()
+    """Parts of the policy that stand beside it in the values."""
 
 
 def find_policy(documents: list[Document], source: str, *, chart_defaults: bool) -> tuple[Found, list[Finding]]:
-    """The first policy, and a warning for everything else that is ignored."""
+    """The first policy, and a finding for everything else that is ignored."""
     if not documents and not chart_defaults:
         message = "the policy is empty; it needs apiVersion, kind and profiles"
         raise refusal([Finding(source, None, Mistake((), message))])
@@ -46,12 +49,35 @@ def find_policy(documents: list[Document], source: str, *, chart_defaults: bool)
     first, *later = [found for found in everything if not found.is_unset] or everything
     if first.is_unset and (cause := _why_not_the_default(first, chart_defaults)):
         raise refusal([first.document.place(Mistake((), cause))])
-    ignored = [found.document for found in later]
+    unread = [found.document for found in later]
     if not first.is_among_manifests:
-        ignored += [document for document, in_document in held if not in_document]
-    message = "only one document is read, and this one is ignored; merge it into the policy or remove it"
-    warnings = [document.place(Mistake((), message, Severity.WARNING)) for document in ignored]
-    return first, [*first.document.repeats, *first.notes, *warnings]
+        unread += [document for document, in_document in held if not in_document]
+    further = (_further(document, first) for document in unread[: MOST_MISTAKES + 1])
+    return first, [*_repeats(first.document), *first.notes, *first.misplaced, *further]
+
+
+def _repeats(policy: Document) -> Iterator[Finding]:
+    for path, line, earlier_line, earlier, value in policy.repeats[: MOST_MISTAKES + 1]:
+        is_in_policy = path[: len(policy.prefix)] == policy.prefix[: len(path)]
+        restricts = is_in_policy and earlier != value and is_restriction(str(path[-1]), earlier, value)
+        problem = f"repeats the key of line {earlier_line}"
+        yield Finding(policy.source, line, ignored(path, problem, "keep one of them", restricts=restricts))
+
+
+def _further(document: Document, first: Found) -> Finding:
+    """Among manifests, another policy is that of another installation."""
+    goes_on = not first.is_among_manifests and value_at(document.data, "kind") in (None, v1alpha2.KIND)
+    fix = "only one document is read, so merge it into the policy or remove it"
+    restricts = goes_on and holds_restriction(document.data, first.document.data)
+    return document.place(ignored((), "a further document", fix, restricts=restricts))
+
+
+def _beside_the_policy(values: Document) -> Iterator[Finding]:
+    """The chart has a `nodeSelector` of its own, for its pod."""
+    keys = keys_of(v1alpha2.PolicySpec).keys() - {"nodeSelector"}
+    for key, value in values.data.items():
+        if (meant := nearest(key, keys, SURELY)) and is_restriction(meant, value, values.data.get(_VALUES_KEY)):
+            yield values.place(Mistake((key,), f"unknown key; {meant} belongs under {_VALUES_KEY}"))
 
 
 def _why_not_the_default(unset: Found, chart_defaults: bool) -> str | None:
@@ -71,6 +97,8 @@ def _policies_in(document: Document) -> Iterator[Found]:
     if not isinstance(data, dict):
         return
     kind, version = data.get("kind"), data.get("apiVersion")
+    if kind is None and "helmCharts" in data:
+        kind = "Kustomization"
     if in_values := list(_in_values(document, of_this_chart=False)):
         yield from in_values
     elif isinstance(kind, str) and kind in _MANIFESTS:
@@ -92,11 +120,11 @@ def _in_values(values: Document, *, of_this_chart: bool) -> Iterator[Found]:
     if not isinstance(data, dict):
         return
     if isinstance(data.get(_VALUES_KEY), dict):
-        yield Found(values.part(_VALUES_KEY), data)
+        yield Found(values.part(_VALUES_KEY), data, misplaced=tuple(_beside_the_policy(values)))
     elif isinstance(data.get(_CHART), dict):  # The values of a chart that has this one as a dependency.
         yield from _in_values(values.part(_CHART), of_this_chart=of_this_chart)
     elif of_this_chart and _VALUES_KEY not in data:
-        yield Found(replace(values, data={}), data, is_unset=True)
+        yield Found(replace(values, data={}), data, is_unset=True, misplaced=tuple(_beside_the_policy(values)))
 
 
 def _in_config_map(document: Document) -> Iterator[Found]:
@@ -137,6 +165,14 @@ def _in_application(application: Document) -> Iterator[Found]:
             yield from _in_release(application, values, chart, unread)
 
 
+def _in_kustomization(kustomization: Document) -> Iterator[Found]:
+    for path, chart in items_at(kustomization.data, "helmCharts"):
+        is_inline = value_at(chart, "valuesInline")
+        values = kustomization.part(*path, "valuesInline") if is_inline else replace(kustomization, data={})
+        unread = [(*path, "valuesFile"), (*path, "additionalValuesFiles"), ("patches",)]
+        yield from _in_release(kustomization, values, value_at(chart, "name"), unread)
+
+
 def _in_release(release: Document, values: Document, chart: object, unread: list[KeyPath]) -> Iterator[Found]:
     message = "is not merged in here, though it may change the policy"
     notes = (release.place(Mistake(path, message, Severity.NOTE)) for path in unread if value_at(release.data, *path))
@@ -149,6 +185,8 @@ _MANIFESTS = {
     "HelmRelease": _in_helm_release,
     "Application": _in_application,
     "ApplicationSet": _in_application,
+    "Kustomization": _in_kustomization,
+    "Component": _in_kustomization,
 }
 
 
@@ -167,6 +205,8 @@ def _what_it_is(data: object) -> str:
     kind = data.get("kind")
     if kind == "ConfigMap":
         return f"this ConfigMap holds no {v1alpha2.KIND}; it belongs under data, as {_CONFIG_MAP_KEY}"
+    if kind in ("Kustomization", "Component") or "helmCharts" in data:
+        return f"this kustomization has no {_VALUES_KEY} under helmCharts; give the output of kustomize build"
     if isinstance(kind, str) and kind in _MANIFESTS:
         return f"the values of this {kind} hold no {_VALUES_KEY}"
     if isinstance(kind, str) and "apiVersion" in data:
