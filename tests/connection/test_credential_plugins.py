@@ -2,6 +2,7 @@
 
 import base64
 import json
+import subprocess
 import sys
 import time
 from urllib.parse import parse_qs
@@ -11,6 +12,7 @@ import yaml
 
 from descheduler.errors import DeschedulerError
 from descheduler.kube.auth import auth_provider, exec_plugin
+from descheduler.kube.auth.saving import replace_file
 from descheduler.kube.client import Unreachable
 from testbed.lab.certificates import Authority
 from testbed.lab.stand_in import StandIn
@@ -163,6 +165,32 @@ def test_an_expired_oidc_token_is_renewed_once_and_saved_for_kubectl(tmp_path):
     assert request.headers["Authorization"] == f"Bearer {fresh}"
     saved = yaml.safe_load(path.read_text())["users"][0]["user"]["auth-provider"]["config"]
     assert (saved["id-token"], saved["refresh-token"]) == (fresh, "new")
+
+
+def test_a_file_that_is_replaced_keeps_its_mode_and_its_links(tmp_path):
+    file, link = tmp_path / "config", tmp_path / "link"
+    file.write_text("old")
+    file.chmod(0o640)
+    link.symlink_to(file)
+    replace_file(link, "new")
+    assert (file.read_text(), file.stat().st_mode & 0o777, link.is_symlink()) == ("new", 0o640, True)
+
+
+def test_a_renewal_that_cannot_be_saved_leaves_the_kubeconfig_whole(tmp_path):
+    authority, fresh = Authority(), id_token(3600)
+    with StandIn(
+        lambda r: r.answer({"token_endpoint": f"{r.server.url}/token", "id_token": fresh}), authority
+    ) as server:
+        path = oidc_kubeconfig(tmp_path / "config", server, authority)
+        before = path.read_bytes()
+        script = (
+            "import resource, sys; from descheduler.kube.auth.credentials import connect;"
+            "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100));"
+            "connect(sys.argv[1], None, search=False).request('GET', '/version')"
+        )
+        subprocess.run([sys.executable, "-B", "-c", script, path], check=True, capture_output=True)
+    assert server.seen[-1].headers["Authorization"] == f"Bearer {fresh}"
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
 
 
 def test_an_issuer_that_is_not_trusted_is_told_nothing(tmp_path):

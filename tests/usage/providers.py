@@ -27,12 +27,12 @@ def metrics_policy():
     )
 
 
-def prometheus_policy(url, query="busy", secret=""):
+def prometheus_policy(url, query="busy", secret="", **more):
     limits = {"thresholds": {"MetricResource": 20}, "targetThresholds": {"MetricResource": 60}}
     token = {"authToken": {"secretReference": {"namespace": "default", "name": secret}}} if secret else {}
     return b.policy(
         LowNodeUtilization={**limits, "metricsUtilization": {"source": "Prometheus", "prometheus": {"query": query}}},
-        metricsProviders=[{"source": "Prometheus", "prometheus": {"url": url, **token}}],
+        metricsProviders=[{"source": "Prometheus", "prometheus": {"url": url, **token, **more}}],
     )
 
 
@@ -54,13 +54,14 @@ def pod_use(name, *cpus, age=0):
 
 
 @contextmanager
-def metrics_server(lab, nodes=(), pods=()):
+def metrics_server(lab, nodes=(), pods=(), version="v1beta1"):
     """Registered as metrics-server is, so that the API server checks the caller's role and passes the request on."""
-    discovery = {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": "metrics.k8s.io/v1beta1"}
+    root = f"/apis/metrics.k8s.io/{version}"
+    discovery = {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": f"metrics.k8s.io/{version}"}
     answers = {
-        METRICS_API: {**discovery, "resources": []},
-        f"{METRICS_API}/nodes": {"kind": "NodeMetricsList", "items": list(nodes)},
-        f"{METRICS_API}/pods": {"kind": "PodMetricsList", "items": list(pods)},
+        root: {**discovery, "resources": []},
+        f"{root}/nodes": {"kind": "NodeMetricsList", "items": list(nodes)},
+        f"{root}/pods": {"kind": "PodMetricsList", "items": list(pods)},
     }
 
     def respond(request):
@@ -68,11 +69,11 @@ def metrics_server(lab, nodes=(), pods=()):
 
     with StandIn(respond, lab.authority) as server:
         lab.create(b.manifest("v1", "Service", "metrics", spec={"type": "ExternalName", "externalName": "localhost"}))
-        spec = {"group": "metrics.k8s.io", "version": "v1beta1", "groupPriorityMinimum": 100, "versionPriority": 100}
+        spec = {"group": "metrics.k8s.io", "version": version, "groupPriorityMinimum": 100, "versionPriority": 100}
         spec |= {"service": {"namespace": "default", "name": "metrics", "port": server.port}}
         spec |= {"insecureSkipTLSVerify": True}
-        lab.create(b.manifest("apiregistration.k8s.io/v1", "APIService", "v1beta1.metrics.k8s.io", spec=spec))
-        wait_until(lambda: lab.exists(f"{METRICS_API}/nodes"), 60, "the metrics API")
+        lab.create(b.manifest("apiregistration.k8s.io/v1", "APIService", f"{version}.metrics.k8s.io", spec=spec))
+        wait_until(lambda: lab.exists(f"{root}/nodes"), 60, "the metrics API")
         yield server
 
 

@@ -49,6 +49,12 @@ def test_a_cluster_without_metrics_server_is_told_to_install_it(lab):
     assert "install metrics-server" in failure(lab.kubeconfig)
 
 
+def test_a_cluster_may_serve_only_v1(lab):
+    with metrics_server(lab, [node_use("n1", "1")], version="v1"):
+        usage, warnings = usage_under(metrics_policy(), lab.grant([LIST_METRICS]))
+    assert (list(usage.nodes), warnings) == (["n1"], [])
+
+
 def test_a_missing_rule_is_named_and_half_of_the_figures_are_not_used(lab):
     with metrics_server(lab, [node_use("n1", "1")]):
         warning = failure(lab.grant([{**LIST_METRICS, "resources": ["nodes"]}]))

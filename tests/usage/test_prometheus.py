@@ -6,6 +6,9 @@ import time
 import pytest
 
 from descheduler.kube.auth import credentials
+from descheduler.kube.connection import Route
+from descheduler.kube.usage.prometheus import _may_see_account_token
+from descheduler.policy.model import PrometheusProvider
 from testbed.builders import manifest
 from testbed.lab import free_port
 from testbed.lab.certificates import Authority
@@ -13,8 +16,8 @@ from testbed.lab.stand_in import StandIn
 from tests.usage.providers import prometheus_policy, usage_under
 
 
-def shares(kubeconfig, url, query="busy", secret=""):
-    usage, warnings = usage_under(prometheus_policy(url, query, secret), kubeconfig)
+def shares(kubeconfig, url, query="busy", secret="", **more):
+    usage, warnings = usage_under(prometheus_policy(url, query, secret, **more), kubeconfig)
     return usage.queries[query], "\n".join(warnings)
 
 
@@ -111,12 +114,28 @@ def test_a_secret_that_cannot_be_used_is_named_and_no_other_token_stands_in(lab,
 
 
 def test_the_service_accounts_token_goes_over_https_to_a_trusted_server_only(lab, in_a_pod):
+    asked = {"sendServiceAccountToken": True}
     with StandIn(vector, lab.authority) as trusted, StandIn(vector, Authority("other")) as untrusted:
-        assert shares(lab.kubeconfig, trusted.url) == ({"n1": 0.5}, "")
-        assert "certificate is not trusted" in shares(lab.kubeconfig, untrusted.url)[1]
+        assert shares(lab.kubeconfig, trusted.url) == shares(lab.kubeconfig, trusted.url, **asked) == ({"n1": 0.5}, "")
+        assert "certificate is not trusted" in shares(lab.kubeconfig, untrusted.url, **asked)[1]
     with StandIn(lambda request: request.answer(status=401)) as plain:
-        assert "token is sent only over https" in shares(lab.kubeconfig, plain.url)[1]
-    assert (tokens(trusted), tokens(untrusted), tokens(plain)) == (["Bearer of-the-account"], [], [None])
+        assert "token is sent only over https" in shares(lab.kubeconfig, plain.url, **asked)[1]
+    assert (tokens(trusted), tokens(untrusted), tokens(plain)) == ([None, "Bearer of-the-account"], [], [None])
+
+
+@pytest.mark.parametrize(
+    ("url", "sent"),
+    [
+        ("https://prometheus.monitoring.svc:9091/prefix", True),
+        ("https://Prometheus.monitoring.SVC.cluster.local.", True),
+        ("http://prometheus.monitoring.svc", False),
+        ("https://prometheus.monitoring", False),
+        ("https://prometheus.monitoring.svc.example.test", False),
+        ("https://example.test/prometheus.monitoring.svc", False),
+    ],
+)
+def test_unasked_the_service_accounts_token_goes_only_to_a_service(url, sent):
+    assert _may_see_account_token(PrometheusProvider(url=url), Route.to(url)) == sent
 
 
 def test_a_redirect_is_not_followed(lab, in_a_pod):

@@ -131,6 +131,8 @@ class PrometheusProvider:
     url: str
     token_secret: tuple[str, str] | None = None
     """The namespace and name of the Secret that holds the token."""
+    sends_account_token: bool = False
+    """Also to a server that is not a Service of this cluster."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,6 +90,8 @@ class Prometheus(Args):
     """Where Prometheus answers."""
     auth_token: AuthToken | None = None
     """The bearer token to send."""
+    send_service_account_token: Switch = False
+    """Send the pod's own token, which can evict pods, even if `url` is not a Service of this cluster."""
 
     @field_validator("url")
     @classmethod
@@ -101,7 +103,11 @@ class Prometheus(Args):
 
     def provider(self) -> PrometheusProvider:
         secret = self.auth_token.secret_reference if self.auth_token else None
-        return PrometheusProvider(url=self.url, token_secret=(secret.namespace, secret.name) if secret else None)
+        return PrometheusProvider(
+            url=self.url,
+            token_secret=(secret.namespace, secret.name) if secret else None,
+            sends_account_token=self.send_service_account_token,
+        )
 
 
 class MetricsProvider(Args):

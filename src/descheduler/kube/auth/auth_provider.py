@@ -21,6 +21,7 @@ from descheduler.kube.auth.documents import documents
 from descheduler.kube.auth.exec_plugin import output_of
 from descheduler.kube.auth.identity import Credential, Identity, basic, bearer, pem
 from descheduler.kube.auth.kubeconfig import Entry, Provider, User
+from descheduler.kube.auth.saving import replace_file
 from descheduler.kube.auth.tls import Trust
 from descheduler.kube.client import Client
 from descheduler.kube.connection import Route
@@ -112,4 +113,4 @@ class AuthProvider:
             users = (entry for document in saved for entry in document.get("users") or ())
             entry = next(entry for entry in users if entry and entry.get("name") == self._user.name)
             entry["user"]["auth-provider"]["config"].update(renewed)
-            self._user.file.write_text(yaml.safe_dump_all(saved, sort_keys=False), encoding="utf-8")
+            replace_file(self._user.file, yaml.safe_dump_all(saved, sort_keys=False))

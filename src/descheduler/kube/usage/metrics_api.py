@@ -17,7 +17,8 @@ from descheduler.reading.quantity import Quantity, amount
 
 K = TypeVar("K")
 
-_ROOT = "/apis/metrics.k8s.io/v1beta1"
+_VERSIONS = ("v1beta1", "v1")
+"""They hold the same. v1 came with Kubernetes 1.37."""
 _PROVIDER = "the metrics API"
 _RESOURCES = ("cpu", "memory")
 
@@ -86,8 +87,8 @@ def _read(
 
 
 def _list(client: Client, resource: str) -> list[_Item]:
-    reply = client.request("GET", f"{_ROOT}/{resource}")
-    if reply.status == HTTPStatus.NOT_FOUND:
+    replies = (client.request("GET", f"/apis/metrics.k8s.io/{version}/{resource}") for version in _VERSIONS)
+    if (reply := next((reply for reply in replies if reply.status != HTTPStatus.NOT_FOUND), None)) is None:
         raise DeschedulerError("this cluster does not serve metrics.k8s.io; install metrics-server")
     if reply.status == HTTPStatus.FORBIDDEN:
         raise DeschedulerError(f"the role lacks the rule: list on {resource} in the API group metrics.k8s.io")

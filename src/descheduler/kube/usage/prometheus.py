@@ -23,6 +23,8 @@ from descheduler.policy.model import PrometheusProvider
 _TOKEN_KEY = "prometheusAuthToken"
 _NODE_LABEL = "instance"
 _POD_AUTHORITIES = ("ca.crt", "service-ca.crt")
+# No public authority signs these names, so only the cluster's own can vouch for such a server.
+_SERVICE_NAMES = (".svc", ".svc.cluster.local")
 
 
 class _Sample(msgspec.Struct):
@@ -88,8 +90,13 @@ def _authorization(cluster: Client, provider: PrometheusProvider, route: Route) 
         user, _, password = route.url.auth.partition(":")
         return basic(unquote(user), unquote(password))
     account = service_account()
-    # This token can evict pods, so it never travels in the clear.
-    return bearer_from(account / "token") if account and route.secure else ""
+    return bearer_from(account / "token") if account and _may_see_account_token(provider, route) else ""
+
+
+def _may_see_account_token(provider: PrometheusProvider, route: Route) -> bool:
+    """That token can evict pods."""
+    is_service = (route.url.host or "").removesuffix(".").endswith(_SERVICE_NAMES)
+    return route.secure and (is_service or provider.sends_account_token)
 
 
 def _secret_token(cluster: Client, namespace: str, name: str) -> str:
@@ -126,8 +133,9 @@ def _answer(reply: Reply, route: Route, provider: PrometheusProvider) -> _Answer
         target = excerpt(reply.headers.get("Location", "").encode())
         raise DeschedulerError(f"{answered}, a redirect to {target}, which is not followed; give the final URL")
     if reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-        withheld = not (provider.token_secret or route.url.auth or route.secure)
-        advice = "the service account's token is sent only over https" if withheld else "check the token and its rights"
+        withheld = not (provider.token_secret or route.url.auth or _may_see_account_token(provider, route))
+        rule = "only over https, to NAME.NAMESPACE.svc or with sendServiceAccountToken: true"
+        advice = f"the service account's token is sent {rule}" if withheld else "check the token and its rights"
         raise DeschedulerError(f"{answered}; {advice}")
     try:
         answer = msgspec.json.decode(reply.body, type=_Answer)
