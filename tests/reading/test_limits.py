@@ -61,3 +61,9 @@ def test_a_list_within_a_list_may_be_larger_than_an_object(tmp_path):
     nodes = [{**node(f"n{i}"), "x": "x" * (1 << 20)} for i in range(40)]
     (tmp_path / "saved").write_text(json.dumps([{"kind": "List", "items": nodes}]))
     assert len(load_cluster(tmp_path / "saved").nodes) == 40
+
+
+def test_a_folder_that_is_nested_too_deeply_is_refused(tmp_path):
+    tmp_path.joinpath(*"d" * (limits.MAX_FOLDER_DEPTH + 1)).mkdir(parents=True)
+    with pytest.raises(DeschedulerError, match="nested more than 100 deep"):
+        load_cluster(tmp_path)

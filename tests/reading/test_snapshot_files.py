@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from descheduler.cluster.journal import Journal
 from descheduler.cluster.objects import Kind, UnreadableObject, Usage
 from descheduler.errors import DeschedulerError
 from descheduler.reading.encoding import to_utf8
+from descheduler.reading.journal import encode_journal
 from descheduler.reading.snapshot import cluster_of, load_cluster
 from testbed.builders import manifest, merged, node, pod
+from tests.commands.sample import JOURNAL
 from tests.reading.comparing import contents
 from tests.reading.specimens import specimens
 
@@ -205,3 +208,26 @@ def test_a_character_may_span_two_pieces_of_a_file_but_not_end_with_the_first():
     assert to_utf8(b"a: b\n", "f", [b"c: Z\xc3", b"\xbcrich", b"\n"]) == "a: b\nc: Zürich\n".encode()
     with pytest.raises(DeschedulerError, match="line 2 is not UTF-8"):
         to_utf8(b"a: b\n", "f", [b"c: Z\xc3", b"rich\n", b"\xbc"])
+
+
+def journal_map(journal, name="descheduler-journal", namespace="ops"):
+    return manifest("v1", "ConfigMap", name, namespace, data=encode_journal(journal))
+
+
+@pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump])
+@pytest.mark.parametrize("name", ["descheduler-journal", "ours"])
+def test_a_journal_among_the_items_is_read(tmp_path, dump, name):
+    (tmp_path / "saved").write_text(dump(listed([*OBJECTS, journal_map(JOURNAL, name)])))
+    cluster = load_cluster(tmp_path / "saved")
+    assert (cluster.journal, cluster.caveats) == (JOURNAL, ())
+
+
+def test_a_damaged_journal_among_the_items_is_not_taken_for_an_empty_one():
+    damaged = manifest("v1", "ConfigMap", "descheduler-journal", data={"version": "1"})
+    assert "damaged" in cluster_of([node("n1"), journal_map(JOURNAL), damaged]).journal.problem
+
+
+def test_several_journals_all_count_and_each_record_once():
+    cluster = cluster_of([journal_map(Journal(JOURNAL.moves[1:]), namespace="a"), journal_map(JOURNAL, namespace="b")])
+    assert cluster.journal == JOURNAL
+    assert "a/descheduler-journal, b/descheduler-journal" in cluster.caveats[0]

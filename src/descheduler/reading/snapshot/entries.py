@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.journal import DEFAULT_JOURNAL, Journal
 from descheduler.cluster.objects import ClusterObject, Kind
 from descheduler.reading.decode.metadata import namespace_of
 from descheduler.reading.decode.objects import Decoder
 from descheduler.reading.journal import decode_journal
 from descheduler.reading.snapshot.limits import MAX_OBJECTS, TOO_MANY_OBJECTS
 from descheduler.reading.snapshot.record import Record
-from descheduler.reading.wire.common import Identity, Object
+from descheduler.reading.wire.common import Identity, Naming, Object
 from descheduler.reading.wire.kinds import RESOURCES, kind_named
 from descheduler.reading.wire.manifests import Manifest, read_manifest
+from descheduler.wording import some_of
 
 OnProgress = Callable[[int], None]
 """Told the number of objects read so far."""
@@ -44,6 +47,10 @@ class _InnerList(Struct):
     descheduler: Any = None
 
 
+class _ConfigMap(Struct):
+    data: dict[str, Any] = {}
+
+
 class Gathering:
     def __init__(self, on_progress: OnProgress | None) -> None:
         self._on_progress = on_progress or (lambda count: None)
@@ -51,6 +58,7 @@ class Gathering:
         self._decoder = Decoder()
         self._found: dict[tuple[Kind, str, str, str], ClusterObject] = {}
         self._record: Record | None = None
+        self._journals: dict[str, Journal] = {}
         self._last_kind = Kind.POD
         self._count = 0
 
@@ -81,13 +89,15 @@ class Gathering:
         record = self._record or Record(0, dict(unread or {}))
         # Objects of an unread kind can only have been added afterwards, by someone who wants them to count.
         added = {key[0] for key in self._found}
+        if len(names := ["the snapshot's own"] * bool(record.journal) + sorted(self._journals)) > 1:
+            caveats += (f"several journals are read as one, though a run heeds only its own: {some_of(names, 5)}",)
         return Cluster(
             [*self._found.values(), *record.unreadable_objects()],
             {kind: cause for kind, cause in record.unread.items() if kind not in added},
             record.measured(),
             exhaustive=record.format > 1,
             version=record.version,
-            journal=decode_journal(record.journal),
+            journal=_joined([decode_journal(record.journal), *self._journals.values()]),
             caveats=caveats,
         )
 
@@ -102,14 +112,33 @@ class Gathering:
             self._keep(kind, read_manifest(item.manifest, RESOURCES[kind].form))
         elif identity.kind.endswith("List"):
             return list(_inner_entries(item, identity))
+        elif (identity.kind or item.list_kind.removesuffix("List")) == "ConfigMap":
+            self._keep_if_journal(identity.metadata, read_manifest(item.manifest, _ConfigMap).data)
         elif (meant := _BY_LOWER_CASE.get(identity.kind.lower())) and meant != identity.kind:
             raise ValueError(f"its kind must be spelt {meant}")
         return None
+
+    def _keep_if_journal(self, metadata: Naming, data: dict[str, Any]) -> None:
+        if metadata.name == DEFAULT_JOURNAL[1] or data.keys() >= {"version", "moves", "failures"}:
+            texts = {key: str(value) for key, value in data.items()}
+            self._journals[f"{metadata.namespace}/{metadata.name}"] = decode_journal(texts)
 
     def _keep(self, kind: Kind, given: Object) -> None:
         metadata = given.metadata
         namespace, uid = namespace_of(self._decoder.pool, metadata), metadata.uid if kind is Kind.POD else ""
         self._found[kind, namespace, metadata.name, uid] = self._decoder.decode(kind, given)
+
+
+def _joined(journals: list[Journal]) -> Journal:
+    """Every hold of each counts, and one that is damaged stops all moves."""
+    held = [journal for journal in journals if journal != Journal()] or journals
+    if damaged := [journal for journal in held if journal.problem]:
+        return damaged[0]
+    if len(held) == 1:
+        return held[0]
+    moves = dict.fromkeys(move for journal in held for move in journal.moves)
+    failures = dict.fromkeys(failure for journal in held for failure in journal.failures)
+    return Journal(tuple(sorted(moves, key=attrgetter("at"))), tuple(sorted(failures, key=attrgetter("at"))))
 
 
 def _read_if_of_kind(item: Item, kind: Kind) -> Object | None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from descheduler.cluster.objects import Kind
-from descheduler.reading.snapshot.limits import MAX_FILES
+from descheduler.reading.snapshot.limits import MAX_FILES, MAX_FOLDER_DEPTH
 from descheduler.reading.wire.kinds import RESOURCES
 
 _EXTENSION = re.compile(r"\.(json|jsonl|yaml|yml)(\.gz)?$", re.IGNORECASE)
@@ -72,6 +72,8 @@ def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, onerror=fail):
         if (seen := seen + len(folders) + len(names)) > MAX_FILES:
             raise ValueError(f"it holds more than {MAX_FILES:,} files, which is the limit")
+        if len(Path(parent).parts) - len(folder.parts) > MAX_FOLDER_DEPTH:
+            raise ValueError(f"its folders are nested more than {MAX_FOLDER_DEPTH} deep, which is the limit")
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         paths = (Path(parent, name) for name in sorted(names) if _EXTENSION.search(name) and not name.startswith("."))
         yield from filter(Path.is_file, paths)

@@ -4,6 +4,7 @@ MAX_TEXT = 3584 << 20
 MAX_OBJECTS = 3_000_000
 MAX_OBJECT_TEXT = 32 << 20
 MAX_FILES = 1_000_000
+MAX_FOLDER_DEPTH = 100
 
 # Small inputs may grow by any factor. The text of a real cluster is about 50 times its gzip.
 FREE_GROWTH = 64 << 20
