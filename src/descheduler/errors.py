@@ -13,6 +13,11 @@ _SHORTLIST = 2000
 class DeschedulerError(Exception):
     """Bad input or a failed dependency. The message names the cause, and is shown without a traceback."""
 
+    def __init__(self, *lines: object) -> None:
+        """A line break within a line comes from the input, and is spelt out on a terminal."""
+        self.lines = list(map(str, lines)) or [""]
+        super().__init__("\n".join(self.lines))
+
 
 def not_found(kind: str, name: str, known: Iterable[str]) -> DeschedulerError:
     def likeness(other: str) -> int:

@@ -78,6 +78,15 @@ def test_check_shows_each_finding_and_cluster_text_stays_text(run, output):
     assert "\x1b" not in shown and (output == "text" or "node <b>" not in shown)
 
 
+def test_check_replaces_a_file_only_with_force(run):
+    line, before = (
+        "descheduler check --snapshot cluster.json --write-policy policy.yaml",
+        Path("policy.yaml").read_text(),
+    )
+    assert "add --force" in run(line).error and Path("policy.yaml").read_text() == before
+    assert run(f"{line} --force").status == 0 and Path("policy.yaml").read_text().startswith("# Suggested")
+
+
 def test_check_says_why_it_cannot_save_the_policy(run):
     assert "cannot write the policy" in run("descheduler check --snapshot cluster.json --write-policy no/p.yaml").error
     assert (

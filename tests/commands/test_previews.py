@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from testbed.builders import node, policy, workload
-from tests.commands.sample import FILES, POLICY, save
+from tests.commands.sample import CLUSTER, FILES, POLICY, save
 from tests.report.results import MANIFESTS
+from tests.usage.providers import metrics_policy, prometheus_policy
 
 AT = "--now 2026-01-06T08:00:00Z"
 
@@ -133,11 +134,53 @@ def test_fail_on_outage_passes_once_the_guard_forbids_it(run, risky):
     assert run(f"descheduler simulate {FILES} --fail-on outage").status == 0
 
 
-def test_fail_on_warns_that_it_judged_nothing_outside_a_window(run):
+def test_fail_on_fails_as_it_judged_nothing_outside_a_window(run):
     guards = {"windows": [{"schedule": "0 2 * * *", "duration": "1h"}]}
     Path("policy.yaml").write_text(json.dumps({**POLICY, "guards": guards}))
     closed, opened = (run(f"descheduler simulate {FILES} --fail-on loops --now 2030-01-01T0{h}:30:00Z") for h in (1, 2))
-    assert (closed.status, opened.err) == (0, "") and "--fail-on has nothing to judge: no window" in closed.err
+    assert (closed.status, opened.err) == (2, "") and "--fail-on cannot judge: no window" in closed.err
+
+
+@pytest.mark.parametrize(
+    ("rules", "usage"),
+    [
+        (metrics_policy(), {"nodes": {"old": {"cpu": 1, "memory": 1}}, "pods": {"shop/web-0": {"cpu": 1}}}),
+        (prometheus_policy("https://example.test"), {"queries": {"busy": {"old": 0.5}}}),
+    ],
+)
+def test_fail_on_fails_without_usage_figures(run, rules, usage):
+    Path("policy.yaml").write_text(json.dumps(rules))
+    failed = run(f"descheduler simulate {FILES} --fail-on loops")
+    assert failed.status == 2 and "--fail-on cannot judge: there are no usage figures" in failed.err
+    assert run(f"descheduler simulate {FILES}").status == 0
+    Path("cluster.json").write_text(json.dumps({"items": CLUSTER, "descheduler": {"format": 2, "usage": usage}}))
+    assert run(f"descheduler simulate {FILES} --fail-on loops").status == 0
+
+
+def test_fail_on_fails_on_a_snapshot_without_pods(run):
+    save([node("a"), node("b")])
+    assert run(f"descheduler simulate {FILES} --fail-on outage")[::2] == (
+        2,
+        "--fail-on cannot judge: the cluster has no pods\n",
+    )
+
+
+FORGED = "x\nerror: forged\x1b[2J\x9b\u202e"
+
+
+@pytest.mark.parametrize("form", ["text", "json", "markdown"])
+def test_text_from_a_cluster_neither_starts_a_line_nor_acts_on_the_terminal(run, form):
+    save([node("old", taint="retiring"), node("new"), *workload("web", ["old"], spec={"schedulerName": FORGED})])
+    result = run(f"descheduler plan {FILES} -o {form}")
+    lines = (result.out + result.err).split("\n")
+    assert "forged" in result.err and all(line.isprintable() and not line.startswith("error") for line in lines)
+    if form == "json":
+        assert FORGED in result.json["warnings"][0]
+
+
+def test_nor_does_the_name_of_a_broken_object(run):
+    save([node(FORGED, room={"memory": "lots"})])
+    assert run(f"descheduler plan {FILES}").error.isprintable()
 
 
 def test_a_comparison_says_which_policy_it_cautions_about(run, risky):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -24,10 +25,12 @@ def check(
         Literal["availability", "cost"], Parameter(help="Whether the suggested policy evens out load or frees nodes.")
     ] = "availability",
     write_policy: Annotated[Path | None, Parameter(metavar="FILE", help="Save the suggested policy.")] = None,
+    force: Annotated[bool, Parameter(help="Let --write-policy replace a file.")] = False,
     output: Output = "text",
     namespace: IgnoredNamespace = None,
 ) -> None:
     """Say what is misplaced in a cluster, and suggest a policy. Needs no policy, and changes nothing."""
+    from descheduler.kube.auth.saving import replace_file
     from descheduler.planning.audit.audit import audit
     from descheduler.planning.audit.suggestion import Goal, widest_policy
     from descheduler.report.check import policy_text
@@ -36,6 +39,10 @@ def check(
         warn(["--namespace is ignored: check looks at the whole cluster"])
     if write_policy and source.snapshot and write_policy.resolve() == source.snapshot.resolve():
         raise DeschedulerError("--write-policy would overwrite the snapshot; name another file")
+    # Path.is_file raises where the folder may not be read.
+    replaces = write_policy is not None and os.path.isfile(write_policy)  # noqa: PTH113
+    if replaces and not force:
+        raise DeschedulerError(f"{write_policy} exists; name another file, or add --force to replace it")
     inputs = source.read_for(widest_policy())
     if goal == "cost" and len(inputs.cluster.pods) > _SLOW_TO_PACK:
         tell(f"Simulating the packing of {len(inputs.cluster.pods):,} pods, which can take minutes.")
@@ -43,7 +50,10 @@ def check(
     warn(result.warnings)
     if write_policy:
         try:
-            write_policy.write_text(policy_text(result), encoding="utf-8")
+            if replaces:
+                replace_file(write_policy, policy_text(result))
+            else:
+                write_policy.write_text(policy_text(result), encoding="utf-8")
         except OSError as error:
             raise DeschedulerError(f"cannot write the policy to {write_policy}: {error.strerror}") from None
         tell(f"The suggested policy is in {write_policy}.")

@@ -69,7 +69,7 @@ def execute(app: App, words: Sequence[str]) -> int:
     except CycloptsError as error:
         complain(_usage_problem(app, error))
     except DeschedulerError as error:
-        complain(str(error))
+        complain(error)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:

@@ -57,7 +57,7 @@ def _is_valid(path: Path, chart_defaults: bool) -> bool:
     try:
         findings = read_policy_file(path, chart_defaults).findings
     except DeschedulerError as error:
-        complain(str(error))
+        complain(error)
         return False
     for finding in findings:
         tell(f"{finding.mistake.severity.name.lower()}: {finding}")

@@ -17,6 +17,7 @@ from descheduler.wording import printable, some_of
 
 if TYPE_CHECKING:
     from descheduler.planning.simulation import Simulation
+    from descheduler.policy.model import Policy
 
 Namespace = Annotated[str | None, Parameter(name=["--namespace", "-n"])]
 IgnoredNamespace = Annotated[Namespace, Parameter(show=False)]
@@ -104,12 +105,12 @@ def simulate(
     if compare:
         story = f"Compared is the policy {name_of(compare)}. Proposed is the policy {inputs.basis.policy_name}."
         result = Comparison(compared[0], own, ("Compared", "Proposed"), (story,))
-    skipped = own.cycles[0].plan.skipped
-    unjudged = (f"--fail-on has nothing to judge: {skipped}",) if forbidden and skipped else ()
-    warn((*result.warnings, *unjudged))
+    unjudged = tuple(f"--fail-on cannot judge: {cause}" for cause in _unjudged(own, inputs.policy) if forbidden)
+    warn(result.warnings)
     show(result, output, replace(inputs.basis, assumed=what_if.in_words, warnings=inputs.basis.warnings + unjudged))
-    if failures := [f"--fail-on {name}: {cause}" for name, cause in _failures(own) if name in forbidden]:
-        tell("\n".join(failures))
+    failures = [f"--fail-on {name}: {cause}" for name, cause in _failures(own) if name in forbidden]
+    if failures or unjudged:
+        tell(*failures, *unjudged)
         raise SystemExit(2)
 
 
@@ -118,6 +119,23 @@ def _failures_named(lists: Sequence[str]) -> list[str]:
     if unknown := [name for name in names if name not in _FAILURES]:
         raise DeschedulerError(f'--fail-on takes {", ".join(_FAILURES)}, not "{unknown[0]}"')
     return names
+
+
+def _unjudged(result: Simulation, policy: Policy) -> Iterator[str]:
+    """Why a simulation without failures would prove nothing."""
+    from descheduler.planning.needs import needs
+
+    cluster, needed = result.before, needs(policy)
+    nodes, usage = {node.name for node in cluster.nodes}, cluster.usage
+    if skipped := result.cycles[0].plan.skipped:
+        yield skipped
+    if not cluster.pods:
+        yield "the cluster has no pods"
+    if needed.kubernetes_metrics and (nodes.isdisjoint(usage.nodes) or not usage.pods):
+        yield "there are no usage figures from the metrics API"
+    for query in needed.prometheus_queries:
+        if nodes.isdisjoint(usage.queries.get(query, ())):
+            yield f"there are no usage figures for the query {query!r}"
 
 
 def _failures(result: Simulation) -> Iterator[tuple[str, str]]:

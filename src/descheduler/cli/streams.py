@@ -44,13 +44,14 @@ def writing() -> Iterator[None]:
         raise DeschedulerError(f"cannot write the result: {error.strerror}") from None
 
 
-def tell(message: str) -> None:
-    """The text may come from a cluster or a policy, so it must not act on the terminal."""
-    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
+def tell(*lines: str) -> None:
+    """The text may come from a cluster or a policy, so it must neither act on the terminal nor start a line."""
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
-def complain(message: str) -> None:
-    tell(f"error: {message}")
+def complain(problem: DeschedulerError | str) -> None:
+    first, *rest = problem.lines if isinstance(problem, DeschedulerError) else [problem]
+    tell(f"error: {first}", *rest)
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -61,7 +61,7 @@ def refusal(findings: Iterable[Finding]) -> PolicyError:
         return PolicyError(lines[0])
     if len(lines) > MOST_MISTAKES:
         lines[MOST_MISTAKES:] = ["and more"]
-    return PolicyError("\n  ".join(["the policy is refused:", *lines]))
+    return PolicyError("the policy is refused:", *(f"  {line}" for line in lines))
 
 
 def spelt(path: KeyPath) -> str:

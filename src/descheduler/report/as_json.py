@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,6 +20,8 @@ from descheduler.report.part import Part
 from descheduler.scheduler.forecast import Forecast
 
 Document = dict[str, Any]
+
+_BEYOND_ASCII = re.compile(rb"[\x7f-\xff]+")
 
 
 def plan_json(plan: Plan) -> Document:
@@ -119,7 +123,13 @@ def demo_json(demo: Comparison) -> Document:
 def encoded(document: Document) -> bytes:
     # The hook turns numpy's numbers into Python's.
     compact = msgspec.json.encode(document, enc_hook=lambda number: number.item())
-    return msgspec.json.format(compact, indent=2) + b"\n"
+    return msgspec.json.format(_BEYOND_ASCII.sub(_escaped, compact), indent=2) + b"\n"
+
+
+def _escaped(run: re.Match[bytes]) -> bytes:
+    """JSON escapes only the first 32 control characters, and a terminal acts on others too."""
+    text = run[0].decode()
+    return run[0] if text.isprintable() else json.dumps(text)[1:-1].encode()
 
 
 def simulation_json(simulation: Simulation) -> Document:

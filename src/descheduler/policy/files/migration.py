@@ -29,7 +29,8 @@ def migrated(policy: dict[str, Any]) -> str:
         for _, entry in items_at(profile, "pluginConfig"):
             if entry["name"] == "RemovePodsViolatingTopologySpreadConstraint" and value_at(entry, "args"):
                 _spell_out_constraints(entry["args"])
-    return yaml.dump(policy, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    is_printable = json.dumps(policy, ensure_ascii=False).isprintable()
+    return yaml.dump(policy, Dumper=_Dumper, sort_keys=False, allow_unicode=is_printable, width=120)
 
 
 def _spell_out_constraints(args: dict[str, Any]) -> None:
