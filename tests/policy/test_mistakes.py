@@ -197,6 +197,8 @@ OLD = OLD_HEAD + "strategies:\n  RemoveDuplicates:\n    enabled: true\n"
         (PLAIN + "        disabled: [RemoveDuplicates]", 10, "does not stop RemoveDuplicates"),
         (beside_the_name("nodeFit: true"), 7, "it belongs under the args of DefaultEvictor"),
         (beside_the_name("params: {topologyKey: zone}"), 7, "did you mean args?"),
+        (beside_the_name("settings: {states: [Pending]}"), 7, "unknown key"),
+        (with_evictor("{minReplicas: 2}") + "  - defaults: {minReplicas: 2}", 12, "unknown key"),
         (beside_the_name("reason: [NodeAffinity]"), 7, "unknown key"),
         (beside_the_name("args: {nodeSelector: a=b}"), 7, "it belongs at the top of the policy or in a profile"),
         (with_evictor("{nodeSelector: a=b}"), 7, "move it beside the profile's name"),

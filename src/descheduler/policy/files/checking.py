@@ -95,9 +95,9 @@ def is_template(value: object) -> bool:
 
 
 def unknown_key(path: KeyPath, value: Any, rest: Any, fix: str) -> Mistake:
-    """`rest` is what is read of the policy."""
+    """`rest` is what is read of the policy. A key at its top may be there only to hold anchors."""
     of_a_plugin = path[0] == "strategies" or (path[0] == "profiles" and "pluginConfig" in path)
-    restricts = _is_strict(path) or is_restriction(str(path[-1]), value, rest, of_a_plugin=of_a_plugin)
+    restricts = _is_strict(path) or is_restriction(str(path[-1]), value, None if path[1:] else rest, of_a_plugin=of_a_plugin)
     return ignored(path, "unknown key", fix, restricts=restricts)
 
 

@@ -45,6 +45,8 @@ def is_restriction(key: str, value: Any, beside: Any = None, *, of_a_plugin: boo
     is_set = _is_set(value) or (meant, value) == ("moves", {})
     if is_set and (is_named or _sounds_restricting(key)):
         return True
+    if of_a_plugin and isinstance(value, dict) and not arguments.isdisjoint(value):
+        return True
     return holds_restriction(value, beside)
 
 
@@ -84,6 +86,7 @@ def _names() -> tuple[set[str], set[str], set[str]]:
     known.update(*map(_every_key, (top, evictor, *strategies)))
     restricting = {
         *(*_ARGUMENTS, "moves", "surge", "matchLabels", "matchExpressions", "extraEnabled", "scratchVolumes"),
+        *("authToken", "secretReference"),  # Without them, the account's own token would be sent.
         *keys_of(GuardArgs),
         *top["guards"]["pauseWhen"],
         *evictor,

@@ -129,7 +129,7 @@ def _wrong_keys(data: Any, path: KeyPath, here: Keys, root: Keys, read: dict[str
                 "at the top of the policy": root,
                 f"to {v1alpha2.API_VERSION}, so change apiVersion": {"profiles": {}},
             }
-            yield unknown_key((*path, key), value, None if path else read, key_fix((*path, key), value, root, homes))
+            yield unknown_key((*path, key), value, read, key_fix((*path, key), value, root, homes))
 
 
 def _add_profile(policy: dict[str, Any], name: str, conversion: Conversion) -> None:
