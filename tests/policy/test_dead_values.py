@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from descheduler.policy.files.load import read_policy
+from descheduler.policy.files.load import PolicyError, load_policy, read_policy
 from descheduler.policy.mistakes import Severity
 from testbed.builders import policy
 from tests.policy.texts import OLD_HEAD, mistakes
@@ -117,6 +117,12 @@ def test_a_template_in_helm_values_is_only_a_note():
     found = findings({"deschedulerPolicy": policy(RemoveFailedPods=args, moves={"journal": f"{template}/journal"})})
     assert {severity for severity, _ in found} == {Severity.NOTE}
     assert sum("when the chart is installed" in text for _, text in found) == 3
+
+
+def test_a_run_refuses_helm_values_that_exclude_by_a_template(tmp_path):
+    (tmp_path / "values.yaml").write_text(json.dumps({"deschedulerPolicy": excluding("{{ .Release.Namespace }}")}))
+    with pytest.raises(PolicyError, match="render this template first"):
+        load_policy(tmp_path / "values.yaml")
 
 
 @pytest.mark.parametrize(("enabled", "warned"), [("", True), ("enabled: false, ", False)])

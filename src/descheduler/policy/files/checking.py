@@ -48,6 +48,8 @@ class Checker:
     homes: Callable[[], Homes]
     as_written: Callable[[KeyPath], str]
     in_helm_values: bool = False
+    is_preview: bool = True
+    """If not, no chart is going to fill a template in."""
     mistakes: list[Mistake] = field(default_factory=list)
     _serious: int = 0
 
@@ -58,7 +60,7 @@ class Checker:
         shown = _shown(text, "")
         if not is_template(text):
             self.add(path, f"{shown} can never match; {fix}", severity)
-        elif self.in_helm_values:
+        elif self.in_helm_values and self.is_preview:
             self.add(path, f"{shown} is filled in when the chart is installed; here it matches nothing", Severity.NOTE)
         else:
             self.add(path, f"{shown} can never match; render this template first", severity)
@@ -97,7 +99,9 @@ def is_template(value: object) -> bool:
 def unknown_key(path: KeyPath, value: Any, rest: Any, fix: str) -> Mistake:
     """`rest` is what is read of the policy. A key at its top may be there only to hold anchors."""
     of_a_plugin = path[0] == "strategies" or (path[0] == "profiles" and "pluginConfig" in path)
-    restricts = _is_strict(path) or is_restriction(str(path[-1]), value, None if path[1:] else rest, of_a_plugin=of_a_plugin)
+    restricts = _is_strict(path) or is_restriction(
+        str(path[-1]), value, None if path[1:] else rest, of_a_plugin=of_a_plugin
+    )
     return ignored(path, "unknown key", fix, restricts=restricts)
 
 

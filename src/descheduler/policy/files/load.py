@@ -41,7 +41,7 @@ def load_policy(path: str | Path, *, chart_defaults: bool = False) -> Policy:
 
     With `chart_defaults`, Helm values are merged over those of the chart.
     """
-    return read_policy(read_file(path), str(path), chart_defaults=chart_defaults).policy
+    return read_policy(read_file(path), str(path), chart_defaults=chart_defaults, is_preview=False).policy
 
 
 def parse_policy(data: bytes | str, source: str = "policy") -> Policy:
@@ -67,7 +67,7 @@ def read_file(path: str | Path) -> bytes:
         raise PolicyError(f"cannot read the policy {path}: {error.strerror}") from None
 
 
-def read_policy(data: bytes | str, source: str, *, chart_defaults: bool = False) -> Reading:
+def read_policy(data: bytes | str, source: str, *, chart_defaults: bool = False, is_preview: bool = True) -> Reading:
     encoded = data.encode(errors="replace") if isinstance(data, str) else data
     if len(encoded) > MAX_BYTES:
         raise PolicyError(f"{source}: too large; {TOO_LARGE}")
@@ -78,10 +78,10 @@ def read_policy(data: bytes | str, source: str, *, chart_defaults: bool = False)
     if source.endswith((".tf", ".tf.json", ".tfvars")) or _TERRAFORM.search(text):
         fix = "give the Helm values that it passes, such as the output of `helm get values RELEASE -o yaml`"
         raise refusal([Finding(source, None, Mistake((), f"this is a Terraform file; {fix}"))])
-    return _read(read_documents(text, source), source, chart_defaults=chart_defaults)
+    return _read(read_documents(text, source), source, chart_defaults=chart_defaults, is_preview=is_preview)
 
 
-def _read(documents: list[Document], source: str, *, chart_defaults: bool = False) -> Reading:
+def _read(documents: list[Document], source: str, *, chart_defaults: bool = False, is_preview: bool = True) -> Reading:
     found, findings = find_policy(documents, source, chart_defaults=chart_defaults)
     data, notes = _as_rendered(found, chart_defaults)
     findings += (found.document.place(Mistake((), note, Severity.NOTE)) for note in notes)
@@ -91,7 +91,7 @@ def _read(documents: list[Document], source: str, *, chart_defaults: bool = Fals
         mark = found.document.mark(conversion.origin(path))
         return mark.text if mark else ""
 
-    checker = Checker(homes, as_written, in_helm_values=found.values is not None)
+    checker = Checker(homes, as_written, in_helm_values=found.values is not None, is_preview=is_preview)
     try:
         policy = assemble(conversion.data, checker)
     except TooManyMistakes:
