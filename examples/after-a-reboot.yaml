@@ -13,6 +13,10 @@ moves:
 profiles:
   - name: after-a-reboot
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: RemoveDuplicates
       - name: LowNodeUtilization
         args:

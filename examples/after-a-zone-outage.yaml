@@ -4,12 +4,17 @@ kind: DeschedulerPolicy
 guards:
   placement: Improve
   maxUnavailablePerWorkload: 25%
+  minAvailablePerWorkload: 1
   honorOptOuts: true
   cooldown: 10m
   pauseWhen: {unreadyNodes: 10%}
 profiles:
   - name: after-a-zone-outage
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       # Workloads with a spread constraint, hard or soft.
       - name: RemovePodsViolatingTopologySpreadConstraint
         args:

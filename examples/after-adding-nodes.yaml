@@ -4,10 +4,16 @@ kind: DeschedulerPolicy
 guards:
   placement: Improve
   maxUnavailablePerWorkload: 25%
+  minAvailablePerWorkload: 1
   honorOptOuts: true
+  pauseWhen: {unreadyNodes: 20%}
 profiles:
   - name: after-adding-nodes
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: LowNodeUtilization
         args:
           thresholds: {cpu: 30, memory: 30}

@@ -8,11 +8,16 @@ guards:
   minAvailablePerWorkload: 1
   honorOptOuts: true
   cooldown: 10m
+  pauseWhen: {unreadyNodes: 20%}
 moves:
   surge: WhenNeeded
 profiles:
   - name: back-to-spot-nodes
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: RemovePodsViolatingNodeAffinity
         args:
           nodeAffinityType: [preferredDuringSchedulingIgnoredDuringExecution]

@@ -2,6 +2,7 @@
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 guards:
+  minAvailablePerWorkload: 1
   honorOptOuts: true
   pauseWhen: {unreadyNodes: 20%}
 maxNoOfPodsToEvictTotal: 100
@@ -11,6 +12,7 @@ profiles:
       - name: DefaultEvictor
         args:
           podProtections:
+            # The kubelet has emptied a failed pod's emptyDirs already. Add no other strategy to this profile.
             defaultDisabled: [FailedBarePods, PodsWithLocalStorage]
       - name: RemoveFailedPods
         args:

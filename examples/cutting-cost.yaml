@@ -7,13 +7,17 @@ guards:
   maxUnavailablePerWorkload: 25%
   minAvailablePerWorkload: 1
   honorOptOuts: true
-  pauseWhen: {pendingPods: 10}
+  pauseWhen: {unreadyNodes: 20%, pendingPods: 10}
 moves:
   surge: WhenNeeded
   steer: true
 profiles:
   - name: cutting-cost
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: Consolidate
         args:
           targetThresholds: {cpu: 85, memory: 85}

@@ -1,18 +1,25 @@
 # Clear whole machines for large jobs that are Pending, and pack what runs onto fewer machines.
-# A pod that moves starts again: annotate those that must not with karpenter.sh/do-not-disrupt: "true".
-# Steering needs `patch` on nodes.
+# A Deployment's only replica moves by surge. Any other pod that runs alone, such as a Job's, stays unless it or its
+# Namespace has the annotation descheduler/allow-outage: "true". Steering needs `patch` on nodes, and surge on pods.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 guards:
   placement: Improve
   maxUnavailablePerWorkload: 25%
+  minAvailablePerWorkload: 1
   honorOptOuts: true
+  pauseWhen: {unreadyNodes: 20%}
 moves:
+  surge: WhenNeeded
   steer: true
   readyWithin: 15m # large images and models are slow to load
 profiles:
   - name: gpu-cluster
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: MakeRoom
         args:
           minPendingSeconds: 120

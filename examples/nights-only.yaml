@@ -4,12 +4,18 @@ kind: DeschedulerPolicy
 guards:
   placement: Improve
   maxUnavailablePerWorkload: 25%
+  minAvailablePerWorkload: 1
   honorOptOuts: true
+  pauseWhen: {unreadyNodes: 20%}
   windows:
     - {schedule: "0 2 * * 1-5", duration: 3h, timeZone: Europe/Berlin}
 profiles:
   - name: nights-only
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: RemoveDuplicates
     plugins:
       balance:

@@ -7,11 +7,16 @@ scheduler:
 guards:
   placement: Improve
   maxUnavailablePerWorkload: 25%
+  minAvailablePerWorkload: 1
   honorOptOuts: true
-  pauseWhen: {pendingPods: 10}
+  pauseWhen: {unreadyNodes: 20%, pendingPods: 10}
 profiles:
   - name: packing
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: HighNodeUtilization
         args:
           thresholds: {cpu: 30, memory: 30}

@@ -4,10 +4,16 @@ kind: DeschedulerPolicy
 guards:
   placement: Fit
   maxUnavailablePerWorkload: 1
+  minAvailablePerWorkload: 1
   honorOptOuts: true
+  pauseWhen: {unreadyNodes: 20%}
 profiles:
   - name: retiring-nodes
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: RemovePodsViolatingNodeTaints
         args:
           includedTaints: [retiring]

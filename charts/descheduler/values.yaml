@@ -24,7 +24,10 @@ deschedulerPolicy:
   guards:
     placement: Improve
     maxUnavailablePerWorkload: 25%
+    # A single replica stays where it is, unless moves.surge is on.
+    minAvailablePerWorkload: 1
     honorOptOuts: true
+    pauseWhen: {unreadyNodes: 20%}
   # Follows every move to its end. The journal is descheduler-journal in the release's namespace, unless you name another.
   # `surge: WhenNeeded` and `steer: true` add the permissions that they need.
   moves: {}
@@ -33,7 +36,10 @@ deschedulerPolicy:
       pluginConfig:
         - name: DefaultEvictor
           args:
-            podProtections: {defaultDisabled: [PodsWithLocalStorage], extraEnabled: [PodsWithPVC]}
+            podProtections:
+              extraEnabled: [PodsWithPVC]
+              # Pods with local data stay. A sidecar's socket or a /tmp is no such data.
+              config: {PodsWithLocalStorage: {scratchVolumes: []}}
         - name: RemoveDuplicates
         - name: RemovePodsHavingTooManyRestarts
           args: {podRestartThreshold: 100, includingInitContainers: true}

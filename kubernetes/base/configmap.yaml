@@ -10,7 +10,9 @@ data:
     guards:
       placement: Improve
       maxUnavailablePerWorkload: 25%
+      minAvailablePerWorkload: 1
       honorOptOuts: true
+      pauseWhen: {unreadyNodes: 20%}
     moves:
       journal: kube-system/descheduler-journal
     profiles:
@@ -18,7 +20,9 @@ data:
         pluginConfig:
           - name: DefaultEvictor
             args:
-              podProtections: {defaultDisabled: [PodsWithLocalStorage], extraEnabled: [PodsWithPVC]}
+              podProtections:
+                extraEnabled: [PodsWithPVC]
+                config: {PodsWithLocalStorage: {scratchVolumes: []}}
           - name: RemoveDuplicates
           - name: RemovePodsHavingTooManyRestarts
             args: {podRestartThreshold: 100, includingInitContainers: true}

@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 from descheduler import cluster_of, load_policy, plan
-from descheduler.policy.model import Guards
 from descheduler.policy.schema import policy_schema
 from testbed.builders import NOW, ZONE, apart_from, node, pod, prefers, spread, workload
 from tests.commands.sample import ROOT, save
@@ -16,6 +15,7 @@ from tests.planning.moving import deployment
 EXAMPLES = ROOT / "examples"
 STRATEGY = EXAMPLES / "image-strategy"
 OPTED_OUT = {"karpenter.sh/do-not-disrupt": "true"}
+MAY_GO_DOWN = {"descheduler/allow-outage": "true"}
 
 
 def planned(example, manifests, now=NOW):
@@ -30,9 +30,33 @@ def moves(result):
 def test_each_example_is_valid_guarded_and_listed(path):
     policy = load_policy(path)
     assert policy.warnings == ()
-    assert all(profile.guards != Guards() for profile in policy.profiles)
+    for profile in policy.profiles:
+        assert profile.guards.min_available_per_workload and profile.guards.pause_above_unready_nodes
+        only_failed = [step.strategy.name for step in profile.steps] == ["RemoveFailedPods"]
+        assert only_failed or profile.evictor.scratch_volumes == ()
     jsonschema.validate(yaml.safe_load(path.read_text()), policy_schema())
     assert f"({path.name})" in (EXAMPLES / "README.md").read_text()
+
+
+def test_the_charts_policy_moves_what_loses_nothing_and_replaces_what_is_broken():
+    def holding(path):
+        mounted = {"volumeMounts": [{"name": "v", "mountPath": path}]}
+        return {"spec": {"volumes": [{"name": "v", "emptyDir": {}}]}, "container": mounted}
+
+    crashing = {"conditions": [], "containerStatuses": [{"name": "main", "restartCount": 200}]}
+    cluster = [
+        *(node("old", taint="retiring"), node("n1"), node("n2")),
+        *workload("web", ["old", "n1"], **holding("/tmp")),
+        *workload("store", ["old", "n1"], **holding("/data")),
+        *workload("single", ["old"]),
+        *workload("broken", ["n1"], status=crashing),
+    ]
+    shipped = load_policy(ROOT / "charts/descheduler/values.yaml")
+    result = plan(cluster_of(cluster), shipped, NOW)
+    assert sorted(each.name for each in result.evictions) == ["broken-0", "web-0"]
+    held = {each.name: each.rule for each in result.refusals}
+    assert held == {"store-0": "localStorage", "single-0": "minAvailablePerWorkload"}
+    assert "pauseWhen" in plan(cluster_of([*cluster, node("down", ready=False)]), shipped, NOW).skipped
 
 
 def test_after_adding_nodes_a_busy_node_gives_pods_to_the_new_one():
@@ -69,7 +93,12 @@ def test_retiring_nodes_lose_one_replica_at_a_time_and_only_pods_that_fit():
     nodes = [node("old", cpu=16, taint="retiring=true"), node("gpu", taint="gpu"), node("new")]
     result = planned(
         "retiring-nodes",
-        [*nodes, *workload("web", ["old", "old"]), *workload("huge", ["old"], 8000), *workload("train", ["gpu"])],
+        [
+            *nodes,
+            *workload("web", ["old", "old"]),
+            *workload("huge", ["old", "gpu"], 8000),
+            *workload("train", ["gpu"]),
+        ],
     )
     assert moves(result) == [("web", "old", "new")]
     assert sorted(each.rule for each in result.refusals) == ["maxUnavailablePerWorkload", "placement"]
@@ -78,8 +107,8 @@ def test_retiring_nodes_lose_one_replica_at_a_time_and_only_pods_that_fit():
 def test_packing_empties_an_idle_node_only_if_all_of_its_pods_can_go():
     pods = [
         *workload("base", ["full"], 2500),
-        *workload("web", ["idle"], 300),
-        *workload("api", ["stuck"], 100),
+        *workload("web", ["idle"], 300, annotations=MAY_GO_DOWN),
+        *workload("api", ["stuck"], 100, annotations=MAY_GO_DOWN),
         *workload("db", ["stuck"], 100, annotations=OPTED_OUT),
     ]
     result = planned("packing-for-an-autoscaler", [node("full"), node("idle"), node("stuck"), *pods])
@@ -119,16 +148,19 @@ def installed_strategy(tmp_path, monkeypatch):
 def test_a_third_party_strategy_runs_behind_the_same_gate(run, installed_strategy):
     old = {"image": "example.test/proxy:1.4"}
     pods = [
-        pod("old", "n1", container=old),
+        *workload("old", ["n1", "n1"], container=old),
         pod("new", "n1", container={"image": "example.test/proxy:2.0"}),
         pod("system", "n1", container=old, namespace="kube-system"),
         pod("daemon", "n1", container=old, owner="DaemonSet"),
     ]
     save([node("n1"), node("n2"), *pods])
     result = run(f"descheduler plan --snapshot cluster.json --policy-config-file '{STRATEGY}/policy.yaml' -o json")
-    assert result.evicted == ["default/old"]
+    assert result.evicted == ["default/old-0"]
     assert result.json["evictions"][0]["reason"] == "runs the withdrawn image example.test/proxy:1.4"
-    assert [(each["name"], each["rule"]) for each in result.json["heldBack"]] == [("daemon", "daemonSet")]
+    assert [(each["name"], each["rule"]) for each in result.json["heldBack"]] == [
+        ("daemon", "daemonSet"),
+        ("old-1", "maxUnavailablePerWorkload"),
+    ]
     jsonschema.validate(yaml.safe_load((STRATEGY / "policy.yaml").read_text()), run("descheduler schema").json)
 
 

@@ -1,6 +1,6 @@
 from descheduler import cluster_of, load_policy, plan
 from descheduler.planning.simulation import Ending, simulate
-from testbed.builders import NOW, node
+from testbed.builders import NOW, manifest, node
 from testbed.gpu_cluster import gpu_cluster
 from tests.commands.sample import ROOT
 from tests.planning.moving import deployment
@@ -20,6 +20,9 @@ def test_cutting_cost_frees_the_dear_node_with_no_outage():
 
 
 def test_a_gpu_cluster_places_its_large_jobs_and_ends_on_fewer_machines():
-    result = simulate(cluster_of(gpu_cluster(20, pending=2)), load_policy(ROOT / "examples/gpu-cluster.yaml"), NOW)
+    restartable = manifest("v1", "Namespace", "default", meta={"annotations": {"descheduler/allow-outage": "true"}})
+    result = simulate(
+        cluster_of([*gpu_cluster(20, pending=2), restartable]), load_policy(ROOT / "examples/gpu-cluster.yaml"), NOW
+    )
     assert (result.ending, result.standing_after.pending_pods) == (Ending.RESTS, 0)
     assert result.standing_after.nodes_in_use < result.standing_before.nodes_in_use * 0.6

@@ -265,12 +265,24 @@ def test_what_only_the_other_kind_uses_may_be_empty():
         ({"image": {}}, "No image is named"),
         ({"activeDeadlineSeconds": 60}, "waits up to 5m for each move, and activeDeadlineSeconds stops it after 60 s"),
         ({"deschedulerPolicy": {"moves": {"steer": True}}}, "descheduler undo"),
+        ({"deschedulerPolicy": {"guards": None}}, "may evict a workload's last Ready pod"),
+        ({"deschedulerPolicy": profiles({"evictLocalStoragePods": True})}, "destroys what a pod keeps"),
+        (
+            {"deschedulerPolicy": profiles({"podProtections": {"defaultDisabled": ["PodsWithLocalStorage"]}})},
+            "destroys",
+        ),
     ],
 )
 def test_the_notes_warn_only_when_there_is_cause(values, note):
     named = {"image": {"repository": "example.test/descheduler"}}
     assert note in notes(**named | values)
     assert note not in notes(**named)
+
+
+def test_the_notes_say_that_single_replicas_stay_until_surge_is_on():
+    assert "single replicas stay" in notes() and "moves.surge=WhenNeeded" in notes(deschedulerPolicy={"moves": None})
+    for rules in ({"moves": {"surge": "WhenNeeded"}}, {"guards": None}, None):
+        assert "single replicas" not in notes(deschedulerPolicy=rules)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,9 @@ SURGE_AND_STEER = {"moves": {"surge": "WhenNeeded", "steer": True}}
 UNGUARDED = {"guards": None, "moves": None}
 METRICS = {"list nodes.metrics.k8s.io", "list pods.metrics.k8s.io"}
 PRIORITIES = {f"{verb} priorityclasses.scheduling.k8s.io" for verb in ("list", "watch")}
-FOR_SURGE = {f"{verb} {plural}.apps" for verb in ("list", "watch") for plural in ("deployments", "daemonsets")}
+FOR_SURGE = {
+    f"{verb} {kind}" for verb in ("list", "watch") for kind in ("deployments.apps", "daemonsets.apps", "resourcequotas")
+}
 TOKEN = {
     "url": "https://prometheus.test",
     "authToken": {"secretReference": {"namespace": "{{ .Release.Namespace }}", "name": "token"}},

@@ -51,6 +51,7 @@ subjects:
 - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: {{ $read }}}
 {{- if ne (($policy.moves).surge | default "Never") "Never" }}
 - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: {{ $read }}}
+- {apiGroups: [""], resources: [resourcequotas], verbs: {{ $read }}}
 {{- end }}
 - {apiGroups: [batch], resources: [jobs], verbs: {{ $read }}}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $read }}}

@@ -27,12 +27,18 @@ kind: DeschedulerPolicy
 guards:
   placement: Improve
   maxUnavailablePerWorkload: 25%
+  minAvailablePerWorkload: 1
   honorOptOuts: true
+  pauseWhen: {unreadyNodes: 20%}
 moves:
   surge: WhenNeeded
 profiles:
   - name: default
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: RemovePodsViolatingNodeTaints
       - name: RemovePodsHavingTooManyRestarts
         args: {podRestartThreshold: 100}
@@ -75,8 +81,8 @@ def manifests() -> list[Manifest]:
         *_workload("data/queue", "a2 b2 b3", 900, kind="StatefulSet"),
         # Duplicates, which the scheduler puts straight back.
         *_workload("data/cache", "b1 b1 b1 b1", 800, affinity=near_fast_disk),
-        # On the retiring node, with nowhere else to go.
-        *_workload("ml/trainer", "a3", 2000, gpus=1),
+        # On the retiring node, with nowhere else to go. It may be restarted, so only the forecast keeps it.
+        *_workload("ml/trainer", "a3", 2000, gpus=1, annotations={"descheduler/allow-outage": "true"}),
     ]
 
 
@@ -106,6 +112,7 @@ def _workload(
     gpus: int = 0,
     restarts: int = 0,
     ready: bool = True,
+    annotations: dict[str, str] | None = None,
     **spec: Any,
 ) -> list[Manifest]:
     """A controller, and a pod on each of `nodes`."""
@@ -123,6 +130,7 @@ def _workload(
     shared = {
         "namespace": namespace,
         "labels": labels,
+        **({"annotations": annotations} if annotations else {}),
         "ownerReferences": [_reference(controllers[-1])],
         "creationTimestamp": _CREATED,
     }

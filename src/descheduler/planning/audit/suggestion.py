@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.nodes import ZONE
+from descheduler.policy.evictor_args import DEFAULT_EVICTOR
 from descheduler.policy.files.load import policy_of
 from descheduler.policy.model import Policy, Surge
 from descheduler.policy.v1alpha2 import API_VERSION, KIND
@@ -50,6 +52,10 @@ class Check(NamedTuple):
 
 _SPREAD = "RemovePodsViolatingTopologySpreadConstraint"
 _NOT_REPLICAS = ["DaemonSet", "Job"]
+_EVICTOR = {
+    "name": DEFAULT_EVICTOR,
+    "args": {"podProtections": {"config": {"PodsWithLocalStorage": {"scratchVolumes": list[str]()}}}},
+}
 
 MAKE_ROOM = Check(Trouble.PENDING, "rules", "MakeRoom", {})
 PACK = Check(Trouble.SPARE_NODES, "preferences", "Consolidate", {})
@@ -87,7 +93,7 @@ def even_load(cluster: Cluster) -> Check:
 def document(checks: Sequence[Check], *, surge: bool = True, steer: bool = True) -> Document:
     profiles: dict[str, Document] = {}
     for _, name, strategy, args in checks:
-        profile = profiles.setdefault(name, {"name": name, "pluginConfig": [], "plugins": {}})
+        profile = profiles.setdefault(name, {"name": name, "pluginConfig": [deepcopy(_EVICTOR)], "plugins": {}})
         profile["pluginConfig"].append({"name": strategy, "args": args} if args else {"name": strategy})
         profile["plugins"].setdefault(BUILT_IN[strategy].extension_point, {"enabled": []})["enabled"].append(strategy)
     return {
@@ -99,6 +105,7 @@ def document(checks: Sequence[Check], *, surge: bool = True, steer: bool = True)
             "maxUnavailablePerWorkload": "25%",
             "minAvailablePerWorkload": 1,
             "honorOptOuts": True,
+            "pauseWhen": {"unreadyNodes": "20%"},
         },
         "moves": {"surge": (Surge.WHEN_NEEDED if surge else Surge.NEVER).value, "steer": steer},
         "profiles": list(profiles.values()),
@@ -114,6 +121,7 @@ def permissions(policy: Policy) -> tuple[str, ...]:
     needed = ["list and watch nodes, pods and what describes them", "create pods/eviction and Events"]
     if moves := policy.moves:
         needed.append(f"create, get and update the ConfigMap and the Lease {'/'.join(moves.journal)}, for the journal")
-        needed += ["patch pods, and list and watch Deployments, for surge"] if moves.surge is not Surge.NEVER else []
+        if moves.surge is not Surge.NEVER:
+            needed.append("patch pods, and list and watch Deployments and ResourceQuotas, for surge")
         needed += ["patch nodes, for steering"] if moves.steer else []
     return tuple(needed)

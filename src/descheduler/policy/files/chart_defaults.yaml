@@ -1,14 +1,18 @@
 guards:
   placement: Improve
   maxUnavailablePerWorkload: 25%
+  minAvailablePerWorkload: 1
   honorOptOuts: true
+  pauseWhen: {unreadyNodes: 20%}
 moves: {}
 profiles:
   - name: default
     pluginConfig:
       - name: DefaultEvictor
         args:
-          podProtections: {defaultDisabled: [PodsWithLocalStorage], extraEnabled: [PodsWithPVC]}
+          podProtections:
+            extraEnabled: [PodsWithPVC]
+            config: {PodsWithLocalStorage: {scratchVolumes: []}}
       - name: RemoveDuplicates
       - name: RemovePodsHavingTooManyRestarts
         args: {podRestartThreshold: 100, includingInitContainers: true}
