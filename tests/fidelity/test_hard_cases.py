@@ -71,6 +71,17 @@ def test_a_replacement_preempts_rather_than_wait_for_the_old_pod(lab, web, db, p
     assert replacement(lab)["status"].get("nominatedNodeName") == ("n2" if preempts else None)
 
 
+@pytest.mark.parametrize(("image", "harmless"), [("example.test/pause:3.10", True), ("example.test/pause/db:1", False)])
+def test_a_replacement_preempts_a_placeholder_before_any_other_pod_and_that_is_no_harm(lab, image, harmless):
+    low = pod("low", "n3", 3000, owner=None, container={"image": image}, spec={"priorityClassName": "spare"})
+    others = make.priority_class("spare", -10), pod("db", "n2", 3000, owner=None), low
+    web = workload("web", ["n1"], 3000, spec=URGENT)
+    forecaster, old = stage(lab, node("n1"), node("n2"), node("n3"), *others, *web)
+    forecast = forecaster.evict(old).forecast
+    assert (not forecast.harm, forecast.likeliest == "n3", forecast.could_preempt) == (harmless, harmless, True)
+    assert replacement(lab)["status"].get("nominatedNodeName") == "n3"
+
+
 def test_a_pending_pod_cannot_take_the_room_before_the_replacement_has_come_back(lab):
     ssd = {"disk": "ssd"}
     web = workload("web", ["n1"], 1800, spec=make.prefers("disk", "ssd", 100))

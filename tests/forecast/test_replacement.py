@@ -1,9 +1,11 @@
 """Which pods Fit lets go from a retiring node, by what their owners would do next."""
 
+from datetime import timedelta
+
 import pytest
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.pods import EVICT, REQUEST_EVICT_ONLY
+from descheduler.cluster.pods import EVICT, GROUP_SIZE, POD_GROUP, REQUEST_EVICT_ONLY, REVISION
 from descheduler.reading.snapshot import cluster_of
 from descheduler.scheduler.replacement import replacement_of
 from testbed.builders import (
@@ -71,6 +73,27 @@ def stateful(on, spec=None, unready=None):
     if unready is not None:
         objects[1 + unready] = pod(f"db-{unready}", on[unready], app="db", owner="StatefulSet", ready=False)
     return objects
+
+
+def rolling(ready, partition=0):
+    """db-0 on n1 is of the old revision, and db-1 of the new."""
+    owner, old, new = stateful(
+        ["n1", "n2"], {"updateStrategy": {"rollingUpdate": {"partition": partition}}}, None if ready else 1
+    )
+    labelled = (merged(each, {"metadata": {"labels": {REVISION: name}}}) for each, name in ((old, "a"), (new, "b")))
+    return [merged(owner, {"status": {"updateRevision": "b"}}), *labelled]
+
+
+def warming_up(ready_for, available):
+    """db-1 is on n1. Without `ready_for`, the time at which db-0 got Ready is not known, as in a live read."""
+    owner, lower, higher = stateful(["n2", "n1"], {"minReadySeconds": 600})
+    since = {"lastTransitionTime": stamp(NOW - timedelta(seconds=ready_for))} if ready_for else {}
+    lower["status"]["conditions"] = [{"type": "Ready", "status": "True", **since}]
+    return [merged(owner, {"status": {"availableReplicas": available}}), lower, higher]
+
+
+def grouped(size):
+    return workload("llm", ["n1"], labels={"leaderworkerset.sigs.k8s.io/name": "llm"}, annotations={GROUP_SIZE: size})
 
 
 def sized(name="main", **resources):
@@ -152,6 +175,13 @@ KEPT = {
     "a build that is retried in place": (step("OnFailure", "Build"), "it runs once for the Build step"),
     "a step whose node its owner wrote": (step(wrote="nodeName"), "it runs once"),
     "a quota that was lowered": ([*WEB, quota({"pods": "2"}, {"pods": "3"})], "within the quota team on pods"),
+    "a rollout that is stuck": (rolling(ready=False), "a new revision, on which db-1 is not Ready"),
+    "a rollout whose new pod is missing": (rolling(ready=True)[:2], "a new revision, on which db-1 is not Ready"),
+    "a lower ordinal is not available yet": (warming_up(599, 2), "db-0 has not been Ready for minReadySeconds"),
+    "some ordinal is not available yet": (warming_up(None, 1), "has not been Ready for minReadySeconds"),
+    "a member of a LeaderWorkerSet": (grouped("3"), "would restart its whole group"),
+    "a member of a Kueue group": (workload("train", ["n1"], annotations={POD_GROUP: "train"}), "a gang"),
+    "eviction responders": (workload("web", ["n1"], spec={"evictionResponders": [{"name": "a.test/b"}]}), "responders"),
     "a template with a gate": (templated(WEB, {"schedulingGates": [{"name": "example.test/wait"}]}), "gate"),
     "a template with a bad quantity": (templated(WEB, {"overhead": {"cpu": "-1"}}), "cannot be understood"),
 }
@@ -188,6 +218,11 @@ LET_GO = {
     "a VM": step(kind="VirtualMachineInstance"),
     "a pod whose eviction only asks it to move": step(annotations={REQUEST_EVICT_ONLY: ""}),
     "a quota that is just full": [*WEB, quota({"pods": "2"}, {"pods": "2"})],
+    "a rollout whose new pod is Ready": rolling(ready=True),
+    "a stuck rollout above the partition": rolling(ready=False, partition=1),
+    "a lower ordinal that is available": warming_up(600, 1),
+    "all ordinals are available": warming_up(None, 2),
+    "a LeaderWorkerSet of groups of one": grouped("1"),
     "a file without ReplicaSets": WEB[1:],
     "a ReplicaFailure that is over": changed(WEB, {"status": {"conditions": [{**REPLICA_FAILURE, "status": "False"}]}}),
     "an operator that leaves it to the scheduler": [operated_pod("engine", "n1", wrote="containers")],
@@ -224,6 +259,8 @@ IN_DOUBT = [
     "a ReplicaSet with a pod too many",
     "a template with a bad quantity",
     "a template that fits nowhere",
+    "a rollout that is stuck",
+    "eviction responders",
 ]
 
 

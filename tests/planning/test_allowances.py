@@ -38,9 +38,9 @@ def test_a_limit_holds_and_is_named(limit, expected):
 def test_deschedule_strategies_of_every_profile_run_before_any_balance_strategy():
     first, second = policy(RemoveDuplicates={})["profiles"][0], retiring()["profiles"][0]
     document = {**retiring(maxNoOfPodsToEvictTotal=1), "profiles": [first, {**second, "name": "later"}]}
-    cluster = [*NODES, node("n4"), *workload("twin", ["n3"] * 2), pod("p", "n1")]
+    cluster = [*NODES, node("n4"), *workload("twin", ["n3"] * 2), *workload("p", ["n1"])]
     (eviction,) = plan_of(cluster, document).evictions
-    assert (eviction.name, eviction.profile) == ("p", "later")
+    assert (eviction.name, eviction.profile) == ("p-0", "later")
 
 
 def test_with_fewer_than_two_ready_nodes_nothing_runs():
@@ -133,7 +133,7 @@ def test_planning_again_keeps_the_room_that_the_cycle_has_given_away():
 
 @pytest.mark.parametrize("budgets", [[], [budget("web", 4)]])
 def test_after_a_budget_refuses_one_pod_its_others_are_skipped(budgets):
-    cluster = [*NODES, *WEB, *budgets, pod("z", "n1")]
+    cluster = [*NODES, *WEB, *budgets, *workload("z", ["n1"])]
     refused = plan_of(cluster, retiring()).evictions[0].pod
     plan = plan_of(cluster, retiring(), so_far=CycleSoFar(budget_blocked=(refused,)))
-    assert [eviction.name for eviction in plan.evictions] == ["z"]
+    assert [eviction.name for eviction in plan.evictions] == ["z-0"]

@@ -131,6 +131,8 @@ ADOPTS = {"selector": selects("web"), "template": {"spec": {"containers": []}}}
         (short_of_healthy_pods(), "lacks healthy pods already"),
         ([*single(), must_keep("web", 1), budget("web", name="other")], "would refuse the old pod all the same"),
         ([*single(spec=mounts("data")), *zonal_volume("data", "a", "ReadWriteOnce")], "data is ReadWriteOnce"),
+        (single(spec={"volumes": [{"name": "d", "gcePersistentDisk": {"pdName": "d"}}]}), "an inline disk"),
+        (single(spec={"volumes": [{"name": "d", "iscsi": {}}]}), "an inline disk"),
         (by_hash(), "the Service web selects on pod-template-hash"),
         ([*single(), *workload("web", [])], "the ReplicaSet web would adopt it"),
         ([*single(), manifest("apps/v1", "DaemonSet", "agent", "default", spec=ADOPTS)], "DaemonSet agent would adopt"),

@@ -71,7 +71,12 @@ def _busy_pod():
             "preemptionPolicy": "Never",
             "overhead": {"cpu": "10m"},
             "resources": {"requests": {"memory": "3Gi"}},
-            "tolerations": [{"key": "gpu", "operator": "Equal", "value": "yes", "effect": "NoSchedule"}],
+            "tolerations": [
+                {"key": "gpu", "operator": "Equal", "value": "yes", "effect": "NoSchedule"},
+                {"key": "brief", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 0},
+            ],
+            "hostNetwork": True,
+            "hostUsers": False,
             "schedulingGates": [{"name": "example.test/wait"}],
             "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}],
             "initContainers": [{"name": "proxy", "image": "example.test/proxy:1", "restartPolicy": "Always"}],
@@ -81,6 +86,8 @@ def _busy_pod():
                 {"name": "c", "persistentVolumeClaim": {"claimName": "data"}},
                 {"name": "d", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}},
                 *({"name": key.lower(), key: disk} for key, disk in DISKS.items()),
+                *({"name": key.lower(), key: {}} for key in ("iscsi", "rbd", "fc", "vsphereVolume")),
+                {"name": "f", "csi": {"driver": "secrets.example.test", "volumeAttributes": {"key": SECRET}}},
                 {"name": "e", "secret": {"secretName": SECRET}},
             ],
         },
@@ -88,6 +95,7 @@ def _busy_pod():
     container = {
         "command": ["login", SECRET],
         "args": [SECRET],
+        "restartPolicyRules": [{"action": "RestartAllContainers"}],
         "volumeMounts": [{"name": "a", "mountPath": "/tmp"}, {"name": "e", "mountPath": f"/{SECRET}"}],
         "env": [{"name": "PASSWORD", "value": SECRET}],
         "ports": [{"containerPort": 53, "hostPort": 5353, "protocol": "UDP", "hostIP": "127.0.0.1"}],
@@ -128,6 +136,7 @@ def _owners():
     failure = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": SECRET}
     ordering = {
         "podManagementPolicy": "Parallel",
+        "minReadySeconds": 7,
         "ordinals": {"start": 5},
         "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 1}},
     }
@@ -142,7 +151,7 @@ def _owners():
         merged(workload("full", ["n1"], **options)[0], {"status": {"availableReplicas": 1, "conditions": [failure]}}),
         merged(
             workload("queue", ["n1"], kind="StatefulSet", **options)[0],
-            {"spec": ordering, "status": {"updateRevision": "queue-2"}},
+            {"spec": ordering, "status": {"updateRevision": "queue-2", "availableReplicas": 1}},
         ),
         workload("export", ["n1"], kind="Job", **options)[0],
         merged(

@@ -27,7 +27,15 @@ from tests.reading.clients import Observed, client_of, needing
 from tests.reading.comparing import contents
 from tests.reading.specimens import NEGATIVE, store_specimens, token_volume
 
-NEWER_THAN_THE_LAB = {("PodSpec", "workload_ref"), ("PodSpec", "scheduling_group")}
+NEWER_THAN_THE_LAB = {
+    ("NodeStatus", "declared_features"),
+    ("PodSpec", "eviction_responders"),
+    ("PodSpec", "scheduling_group"),
+    ("PodSpec", "workload_ref"),
+    ("PodStatus", "allocated_resources"),
+    ("PodStatus", "resources"),
+    ("VolumeMount", "bind_mount_options"),
+}
 
 
 @pytest.fixture

@@ -59,7 +59,10 @@ def test_a_pods_placement_rules_are_read(cluster):
     assert spec.node_rules.selector == Selector.of({"pool": "general"})
     assert spec.node_rules.required == (NodeTerm(TIERS, Selector.of({"metadata.name": "n1"})),)
     assert spec.node_rules.preferred == ((30, NodeTerm(Selector.of({"disk": "ssd"}))),)
-    assert spec.tolerations == (Toleration("gpu", "Equal", "yes", "NoSchedule"),)
+    assert spec.tolerations == (
+        Toleration("gpu", "Equal", "yes", "NoSchedule"),
+        Toleration("brief", "Exists", "", "NoExecute", 0),
+    )
     assert spec.affinity == (PodTerm(app("cache"), HOST, ("default", "shop"), TIERS),)
     assert spec.anti_affinity == (PodTerm(app("busy"), HOST, ("default",)),)
     assert spec.pod_preferences == (

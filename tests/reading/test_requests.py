@@ -1,7 +1,7 @@
 import pytest
 
 from descheduler.reading.snapshot import cluster_of
-from testbed.builders import pod
+from testbed.builders import node, pod
 
 MIB = 2**20
 
@@ -122,3 +122,9 @@ def test_an_infeasible_resize_holds_only_what_the_pod_has(verdict):
 @pytest.mark.parametrize("held", ["1", "1000m", "500m"])
 def test_a_pod_that_holds_no_more_than_its_spec_is_not_resized(held):
     assert read(container(cpu="1"), status=holding(held, held)).resized is None
+
+
+def test_the_largest_requests_add_up_without_wrapping_round():
+    huge = {"resources": {"requests": {"memory": "9Ei"}}}
+    cluster = cluster_of([node("n1"), pod("a", "n1", container=huge), pod("b", "n1", container=huge)])
+    assert cluster.requested("memory").tolist() == [2**64]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.nodes import CORDONED, HOSTNAME, Node, Taint
-from descheduler.cluster.objects import ClusterObject, CsiNode
+from descheduler.cluster.objects import ClusterObject
 from descheduler.cluster.pods import PodSpec
 from descheduler.errors import DeschedulerError, not_found
 
@@ -45,11 +45,12 @@ def _joining(cluster: Cluster, model: Node, name: str) -> Iterator[ClusterObject
         name=name,
         labels={**model.labels, HOSTNAME: name},
         allocatable=model.allocatable,
+        declared_features=model.declared_features,
         taints=tuple(taint for taint in model.taints if not taint.key.startswith(STATE_TAINT_PREFIX)),
         created=max(node.created for node in cluster.nodes),
     )
     if csi := cluster.csi_nodes.get(model.name):
-        yield CsiNode(name, csi.attach_limits)
+        yield replace(csi, name=name)
     for pod in cluster.pods_on(model.name):
         if pod.template.is_daemon and not pod.finished and not pod.terminating:
             template = replace(pod.template, spec=_unpinned(pod.spec))

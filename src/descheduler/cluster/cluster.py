@@ -16,9 +16,10 @@ import numpy as np
 from descheduler.cluster.controllers import Controller, DaemonSet, Deployment, Job
 from descheduler.cluster.journal import Journal
 from descheduler.cluster.matching import SelectorIndex, TemplateIndex
-from descheduler.cluster.node_table import Ints, NodeTable
+from descheduler.cluster.node_table import Floats, Ints, NodeTable
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.objects import (
+    OLDER_SNAPSHOT,
     Budget,
     Claim,
     ClusterObject,
@@ -32,7 +33,7 @@ from descheduler.cluster.objects import (
     Usage,
     Volume,
 )
-from descheduler.cluster.pods import FINISHED, Owner, Pod, Template
+from descheduler.cluster.pods import FINISHED, REVISION, Owner, Pod, Template
 
 T = TypeVar("T")
 
@@ -83,8 +84,8 @@ class Cluster:
         self.services = sorted(self._all(Service), key=_full_name)
         self.replacements: dict[Template, Template] = {}
         """The cache of `replacement_of`, kept here because it lasts exactly as long as the Cluster."""
-        self._first_unready: dict[tuple[str, str], int] = {}
-        self._requested: dict[str, Ints] = {}
+        self._first_unready: dict[tuple[str, str, str], int] = {}
+        self._requested: dict[str, Floats] = {}
 
     def _all(self, kind: type[T]) -> list[T]:
         return self._by_type.get(kind, [])
@@ -110,9 +111,17 @@ class Cluster:
         other.journal = journal
         return other
 
+    @cached_property
+    def is_from_older_snapshot(self) -> bool:
+        """Such a snapshot lacks some fields too, so that one is absent does not mean that it has its default."""
+        return any(cause.startswith(OLDER_SNAPSHOT) for cause in self.unread.values())
+
     def knows_all(self, kind: Kind) -> bool:
         """Whether a controller of this kind that is not here does not exist. A dump without any says nothing."""
-        return kind not in self.unread and (self.exhaustive or kind in self._controller_kinds)
+        return kind not in self.unread and (self.exhaustive or self.has_any(kind))
+
+    def has_any(self, controller_kind: str) -> bool:
+        return controller_kind in self._controller_kinds
 
     def pod(self, namespace: str, name: str) -> Pod | None:
         at = bisect_left(self.pods, (namespace, name), key=_full_name)
@@ -146,12 +155,14 @@ class Cluster:
         """Those that are being deleted and have not succeeded, or the other unfinished ones."""
         return self._by_job.get((job.namespace, job.name, terminating), [])
 
-    def first_unready(self, stateful_set: Controller) -> int:
-        """The lowest ordinal whose pod is missing, terminating or not Ready."""
-        namespace, name = key = stateful_set.namespace, stateful_set.name
+    def first_unready(self, stateful_set: Controller, revision: str = "") -> int:
+        """The lowest ordinal whose pod is missing, terminating or not Ready. With `revision`, pods of others pass."""
+        namespace, name, _ = key = stateful_set.namespace, stateful_set.name, revision
         if key not in self._first_unready:
             ordinal = stateful_set.ordinals.start if stateful_set.ordinals else 0
-            while (pod := self.pod(namespace, f"{name}-{ordinal}")) and pod.status.ready and not pod.terminating:
+            while (pod := self.pod(namespace, f"{name}-{ordinal}")) and (
+                (pod.status.ready and not pod.terminating) or revision not in ("", pod.template.labels.get(REVISION))
+            ):
                 ordinal += 1
             self._first_unready[key] = ordinal
         return self._first_unready[key]
@@ -174,18 +185,19 @@ class Cluster:
     def services_of(self, template: Template) -> list[Service]:
         return self._service_index.selecting(template)
 
-    def requested(self, resource: str) -> Ints:
+    def requested(self, resource: str) -> Floats:
         """For each node, what the specs of its unfinished pods request."""
         if resource not in self._requested:
             self._requested[resource] = self.sum_by_node([t.spec.requests.get(resource, 0) for t in self.replicas])
         return self._requested[resource]
 
-    def sum_by_node(self, amounts: list[int]) -> Ints:
-        """Sum over the unfinished pods of each node, given an amount for each template of `replicas`."""
+    def sum_by_node(self, amounts: list[int]) -> Floats:
+        """Sum over the unfinished pods of each node, given an amount for each template of `replicas`.
+
+        Floats are exact up to 8 PiB, and do not wrap round as two of the largest quantities would.
+        """
         nodes, templates = self._placements
-        total = np.zeros(len(self.nodes), np.int64)
-        np.add.at(total, nodes, np.array(amounts, np.int64)[templates])
-        return total
+        return np.bincount(nodes, np.array(amounts, np.float64)[templates], len(self.nodes)).astype(np.float64)
 
     @cached_property
     def node_table(self) -> NodeTable:

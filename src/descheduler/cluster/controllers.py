@@ -32,6 +32,9 @@ class Ordinals(Struct, frozen=True, kw_only=True, gc=False):
     """`podManagementPolicy: OrderedReady`."""
     partition: int = 0
     update_revision: str = ""
+    min_ready_seconds: int = 0
+    available: int = 0
+    """Its pods that have been Ready for that long. Read only if it is set."""
 
 
 class Controller(Struct, frozen=True, kw_only=True, gc=False):

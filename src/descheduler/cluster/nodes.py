@@ -36,6 +36,7 @@ class Toleration(Struct, frozen=True, gc=False):
     operator: str = ""
     value: str = ""
     effect: str = ""
+    seconds: int | None = None
 
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
@@ -76,6 +77,7 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     created: float = 0.0
     images: tuple[tuple[str, int], ...] = ()
     """Each name of each image that the node holds, with its size in bytes."""
+    declared_features: frozenset[str] = frozenset()
     annotations: Mapping[str, str] = {}
     """Only those of NODE_ANNOTATIONS_READ."""
 

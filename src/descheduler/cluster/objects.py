@@ -37,6 +37,8 @@ class Kind(StrEnum):
 
 CONTROLLER_KINDS = (Kind.REPLICA_SET, Kind.STATEFUL_SET, Kind.REPLICATION_CONTROLLER)
 STORAGE_KINDS = (Kind.CLAIM, Kind.VOLUME, Kind.CSI_NODE)
+OLDER_SNAPSHOT = "a snapshot of format"
+"""How the cause begins, for a kind that is unread because an earlier release did not save it."""
 
 
 class Namespace(Struct, frozen=True, gc=False):
@@ -113,6 +115,7 @@ class CsiNode(Struct, frozen=True, gc=False):
     name: str
     attach_limits: Mapping[str, int]
     """By driver, for those that have one."""
+    drivers: frozenset[str] = frozenset()
 
 
 class UnreadableObject(Struct, frozen=True, order=True, kw_only=True, gc=False):

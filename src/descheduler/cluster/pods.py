@@ -22,6 +22,8 @@ SAFE_LOCAL_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volum
 DO_NOT_EVICT = "karpenter.sh/do-not-evict"
 WINDOW = "descheduler/window"
 ALLOW_OUTAGE = "descheduler/allow-outage"
+POD_GROUP = "kueue.x-k8s.io/pod-group-name"
+GROUP_SIZE = "leaderworkerset.sigs.k8s.io/size"
 INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 RELEASED = "descheduler/released"
 SURPLUS = "descheduler/surplus"
@@ -40,12 +42,15 @@ ANNOTATIONS_READ = frozenset(
         DO_NOT_EVICT,
         WINDOW,
         ALLOW_OUTAGE,
+        POD_GROUP,
+        GROUP_SIZE,
         INDEX_FAILURES,
         RELEASED,
         SURPLUS,
     }
 )
 
+REVISION = "controller-revision-hash"
 DEFAULT_SCHEDULER = "default-scheduler"
 FINISHED = frozenset({"Succeeded", "Failed"})
 
@@ -142,8 +147,15 @@ class PodSpec(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     """How many generic ephemeral volumes it has."""
     inline_disks: tuple[tuple[str, str], ...] = ()
     """The CSI driver and the ID of each in-tree disk that the pod names itself."""
+    inline_drivers: tuple[str, ...] = ()
+    """The drivers of its inline CSI volumes."""
+    has_inline_block_device: bool = False
+    """It names a disk itself, of any kind that one node at a time can attach."""
     local_volumes: tuple[LocalVolume, ...] = ()
     has_resource_claims: bool = False
+    has_eviction_responders: bool = False
+    node_features: tuple[str, ...] = ()
+    """What its node must declare."""
 
     @property
     def has_local_storage(self) -> bool:
@@ -278,6 +290,12 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
     @property
     def nominated_node(self) -> str:
         return self.status.nominated_node
+
+    @property
+    def ordinal(self) -> int | None:
+        """In a StatefulSet."""
+        suffix = self.name.rpartition("-")[2]
+        return int(suffix) if suffix.isdecimal() and len(suffix) <= 10 else None
 
     @property
     def finished(self) -> bool:

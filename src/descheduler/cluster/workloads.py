@@ -9,14 +9,14 @@ from functools import cache, cached_property
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.marks import release_of
 from descheduler.cluster.objects import CONTROLLER_KINDS, Controller
-from descheduler.cluster.pods import Pod, Template
+from descheduler.cluster.pods import REVISION, Pod, Template
 from descheduler.cluster.selectors import EVERYTHING, Selector
 
 TEMPLATE_HASH = "pod-template-hash"
 LABELS_OF_ONE_REPLICA = (
     "statefulset.kubernetes.io/pod-name",
     "apps.kubernetes.io/pod-index",
-    "controller-revision-hash",
+    REVISION,
 )
 
 

@@ -22,7 +22,7 @@ WITHOUT: Mapping[Kind, str] = {
     Kind.JOB: "Fit and Improve keep the pods of Jobs",
     **dict.fromkeys((Kind.DEPLOYMENT, Kind.DAEMON_SET), "no pod can surge"),
     **dict.fromkeys(CONTROLLER_KINDS, _GUESSED_WORKLOAD),
-    **dict.fromkeys(STORAGE_KINDS, "there is no forecast for a pod with a claim"),
+    **dict.fromkeys(STORAGE_KINDS, "there is no forecast for a pod with a claim or a CSI volume"),
 }
 """What is lost when a helpful kind may not be listed. Without quotas, a surge finds out by trying."""
 
@@ -81,6 +81,8 @@ def helpful_kinds(templates: Iterable[Template]) -> set[Kind]:
         owner_kinds.update(owner.kind for owner in template.owners if not owner.custom)
         if spec.attaches_volumes:
             kinds.update(STORAGE_KINDS)
+        if spec.inline_drivers:
+            kinds.add(Kind.CSI_NODE)
         if spec.selects_namespaces_by_label:
             kinds.add(Kind.NAMESPACE)
     return kinds | {kind for kind in (*CONTROLLER_KINDS, Kind.JOB) if kind in owner_kinds}
@@ -88,8 +90,9 @@ def helpful_kinds(templates: Iterable[Template]) -> set[Kind]:
 
 def check_required_kinds(policy: Policy, cluster: Cluster) -> None:
     """A protection never fails open. Another tool's dump feeds no run, so it can do without Namespaces' opt-outs."""
+    is_dump = not (cluster.exhaustive or cluster.is_from_older_snapshot)
     for kind, purpose in needs(policy).required.items():
-        if kind in cluster.unread and (cluster.exhaustive or purpose != _OPT_OUTS):
+        if kind in cluster.unread and not (is_dump and purpose == _OPT_OUTS):
             raise DeschedulerError(f"{purpose} needs the {kind} objects, which were not read: {cluster.unread[kind]}")
 
 
@@ -100,6 +103,8 @@ def blind_spots(cluster: Cluster, policy: Policy) -> Iterator[str]:
     )
     for kind in sorted(helpful & cluster.unread.keys() & WITHOUT.keys()):
         yield f"{kind} objects were not read, so {WITHOUT[kind]}: {cluster.unread[kind]}"
+    if cluster.is_from_older_snapshot and any(p.guards.honor_opt_outs for p in policy.profiles):
+        yield "the snapshot is of an older format, without teams' windows and other opt-outs that a run would see"
     yield from cluster.caveats
     for item in cluster.unreadable:
         spared = f"it and its node, {item.node_name}, are" if item.node_name else "it is"

@@ -87,7 +87,7 @@ def simulate(
 ) -> Simulation:
     """Every move is taken to succeed, and windows are judged at `now` alone.
 
-    The clock stands still, except to wait out a cooldown, `minPodAge`, or a strategy's own wait for what is new.
+    The clock stands still, except to wait out a cooldown, `minPodAge`, `minReadySeconds`, or a strategy's own wait.
     """
 
     def standing(cluster: Cluster, at: datetime) -> Standing:
@@ -130,6 +130,8 @@ def _wait(cluster: Cluster, policy: Policy, step: Plan) -> timedelta:
     waits = [timedelta()]
     if any(refusal.rule in PASS_WITH_TIME for refusal in step.refusals):
         waits += (wait for p in policy.profiles for wait in (p.guards.cooldown, p.evictor.min_pod_age) if wait)
+    owners = (cluster.controller_of(refusal.pod.template) for refusal in step.refusals)
+    waits += (timedelta(seconds=owner.ordinals.min_ready_seconds) for owner in owners if owner and owner.ordinals)
     if longest := max((each.args.wants().waits for p in policy.profiles for each in p.steps), default=0):
         newest = max([0, *(node.created for node in cluster.nodes), *(pod.created for pod in cluster.unscheduled)])
         waits.append(timedelta(seconds=min(longest, newest + longest - step.now.timestamp(), LONGEST_WAIT) + 1))

@@ -95,7 +95,7 @@ class _WishfulCycle(StrategyCycle):
         self.what_if.evict(pod)
         if self.strategy.measure is None or not self.improving:
             return True
-        nodes = self.state.forecaster.open_to(pod)
+        nodes = np.flatnonzero(self.open_to(pod) & self.usable(pod))
         change = self._scope.change(Move(pod, self.position(pod), nodes)) if len(nodes) else None
         if change is None or change.min() >= 0:
             return self._scope.mends_hard_rule(pod)

@@ -28,6 +28,8 @@ class Forecast:
     could_preempt: bool = False
     harm: str = ""
     """What the move would lose or hurt, such as a Job that fails or a bystander that is preempted."""
+    lost: bool = False
+    """The harm is that its owner is known not to replace it."""
 
     @property
     def likeliest(self) -> str | None:

@@ -18,7 +18,7 @@ import numpy as np
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.node_table import Floats, Ints, Mask
-from descheduler.cluster.pods import Pod, Template
+from descheduler.cluster.pods import POD_GROUP, Pod, Template
 from descheduler.scheduler.forecast import Fate, Forecast, NodeVerdict
 from descheduler.scheduler.framework import Framework, Ranking
 from descheduler.scheduler.plugins.volume_restrictions import nodes_using
@@ -92,9 +92,9 @@ class Forecaster:
 
     def forecast(self, pod: Pod, *, surge: bool = False, list_all: bool = False) -> Outlook:
         """Where the replacement would land. The pod has been taken off, or for a surge, not yet."""
-        template, note, harm, pinned_to, waits = self._replacement(pod)
+        template, note, harm, pinned_to, waits, lost = self._replacement(pod)
         if template is None:
-            return Outlook(pod, Forecast(Fate.NOT_REPLACED, note=note, harm=harm))
+            return Outlook(pod, Forecast(Fate.NOT_REPLACED, note=note, harm=harm, lost=lost))
         if pinned_to:
             fate = Fate.RETURNS if pinned_to == pod.node_name else Fate.MOVES
             node = self._table.position.get(pinned_to)
@@ -103,7 +103,7 @@ class Forecaster:
             return Outlook(pod, Forecast(fate, {pinned_to: 1.0}, note=note, harm=harm), node, template=template)
         if reason := self._unknown(template):
             return Outlook(pod, Forecast(Fate.UNKNOWN, note=reason, harm=harm))
-        framework, preemptible = self._framework(template), self._table.none
+        framework, preemptible, harmless = self._framework(template), self._table.none, None
         for view in (View.AFTER,) if waits else (View.DURING, View.AFTER):
             if view is View.AFTER:
                 self.offer_freed_room()
@@ -112,7 +112,11 @@ class Forecaster:
             if not preemptible.any():
                 with self._running_on(pod, surge):
                     preemptible = framework.preemptible(template, view)
-        if could_preempt := bool(preemptible.any()):
+                    harmless = framework.over_placeholders(template, view, preemptible) if preemptible.any() else None
+                if harmless:
+                    ranking, note = harmless, "it would preempt placeholder pods"
+                    break
+        if (could_preempt := bool(preemptible.any())) and not harmless:
             node_name = self._table.nodes[int(preemptible.argmax())].name
             harm = harm or f"its replacement would find no room, and could preempt pods on {node_name}"
         if not ranking.fits:
@@ -261,7 +265,7 @@ class Forecaster:
     def _why_unknown(self, template: Template) -> str | None:
         if template.spec.scheduler_name not in self._profiles:
             return f"it is placed by {template.spec.scheduler_name}, which is not among scheduler.names"
-        if template.spec.in_gang:
+        if template.spec.in_gang or POD_GROUP in template.annotations:
             return "it is a member of a gang, which is placed as a whole or not at all"
         return self._framework(template).unknown(template)
 

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from descheduler.cluster.node_table import REMEMBERED, Floats, Ints, Mask
 from descheduler.cluster.pods import Pod, Template
 from descheduler.scheduler import sampling
+from descheduler.scheduler.plugin import Filters
 from descheduler.scheduler.plugins import PLUGINS
-from descheduler.scheduler.plugins.plugin import Filters
 from descheduler.scheduler.settings import SchedulerProfile
 from descheduler.scheduler.what_if import View, WhatIf, priority_of
+
+_PAUSE_IMAGE = re.compile(r"(.*/)?(mirrored-)?pause(-(amd64|arm64))?([:@][^/]*)?")
+_LEAST_PREEMPTION_CANDIDATES = 100
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,30 @@ class Framework:
         with self._what_if.without_pods_below(priority_of(template)):
             has_victims: Mask = self._what_if.requested("pods").on_nodes(View.LIVE) < running
             return has_victims & self.feasible(template, view) if has_victims.any() else has_victims
+
+    def over_placeholders(self, template: Template, view: View, preemptible: Mask) -> Ranking | None:
+        """The nodes where it would preempt only pods that hold room for others, if it is sure to get one of those.
+
+        The scheduler prefers the node whose victims have the lowest priority, and leaves the scores out.
+        """
+        with self._what_if.without_pods_below(min(priority_of(template), self._least_priority_at_work)):
+            filters = self._filters(template, view)
+        nodes = self._order[self._passing(filters)[self._order]]
+        if not len(nodes) or np.count_nonzero(preemptible) > max(len(nodes), _LEAST_PREEMPTION_CANDIDATES):
+            return None
+        return Ranking(filters, nodes, {}, np.zeros_like(nodes), len(nodes))
+
+    @cached_property
+    def _least_priority_at_work(self) -> int:
+        """Of the pods that are no placeholders. The scheduler avoids one that a budget covers, so that is none."""
+        cluster = self._what_if.cluster
+
+        def is_placeholder(template: Template) -> bool:
+            images = template.spec.images + template.spec.init_images
+            return bool(images) and all(map(_PAUSE_IMAGE.fullmatch, images)) and not cluster.budgets_of(template)
+
+        running = (t for t, pods in cluster.replicas.items() if not all(pod.finished for pod in pods))
+        return min((priority_of(template) for template in running if not is_placeholder(template)), default=2**31)
 
     def _filters(self, template: Template, view: View) -> list[tuple[str, Mask]]:
         if template.spec.gated:

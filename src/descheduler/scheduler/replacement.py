@@ -1,8 +1,7 @@
 """Will an evicted pod be replaced, and by what? Its owner is asked here, and nowhere else.
 
-An owner may make no replacement, or suffer from the eviction: that is `harm`, which Fit and Improve refuse. Harm with
-no replacement means that the pod is known to be lost. If the owner makes one, it does so from its template as that is
-now, and admission changes the new pod as it changed the old one.
+An owner may make no replacement, or suffer from the eviction: that is `harm`, which Fit and Improve refuse. If it makes
+one, it does so from its template as that is now, and admission changes the new pod as it changed the old one.
 """
 
 from __future__ import annotations
@@ -13,14 +12,13 @@ from typing import NamedTuple
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.controllers import Controller, FailureRule, Job, Ordinals, PackedTemplate
 from descheduler.cluster.objects import CONTROLLER_KINDS, Kind
-from descheduler.cluster.pods import INDEX_FAILURES, REQUEST_EVICT_ONLY, Owner, Pod, Template
+from descheduler.cluster.pods import GROUP_SIZE, INDEX_FAILURES, REQUEST_EVICT_ONLY, REVISION, Owner, Pod, Template
 from descheduler.cluster.quotas import exceeded_quota
 from descheduler.scheduler.reshaping import reshaped
 
 HasLeft = Callable[[Pod], bool] | None
 
-REVISION = "controller-revision-hash"
-
+_LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/name"
 # A container that is stopped by SIGTERM, or by SIGKILL after the grace period.
 _EXIT_CODES = (143, 137)
 _CONDITIONS_ONCE_EVICTED = {"DisruptionTarget": "True", "Ready": "False", "ContainersReady": "False"}
@@ -38,6 +36,8 @@ class Replacement(NamedTuple):
     pinned_to: str = ""
     """The node that its owner names, which takes it past the scheduler."""
     waits_for_old_pod: bool = False
+    lost: bool = False
+    """It is known that none will come for a pod that had an owner."""
 
 
 def replacement_of(cluster: Cluster, pod: Pod, has_left: HasLeft = None) -> Replacement:
@@ -45,8 +45,18 @@ def replacement_of(cluster: Cluster, pod: Pod, has_left: HasLeft = None) -> Repl
     if pod.finished:
         return Replacement(None, "it has finished, and needs no node")
     replacement = _from_owner(cluster, pod, has_left)
+    if not replacement.harm and (harm := _harm_to_others(pod.template)):
+        replacement = replacement._replace(harm=harm)
     # A Pending pod is forecast as it is, so that `explain` can say where it would fit.
     return replacement if pod.node_name else replacement._replace(template=pod.template, note="", pinned_to="")
+
+
+def _harm_to_others(template: Template) -> str:
+    if template.spec.has_eviction_responders:
+        return "it has eviction responders, which a plain eviction would bypass"
+    if (name := template.labels.get(_LEADER_WORKER_SET)) and template.annotations.get(GROUP_SIZE) != "1":
+        return f"the LeaderWorkerSet {name} would restart its whole group"
+    return ""
 
 
 def _from_owner(cluster: Cluster, pod: Pod, has_left: HasLeft) -> Replacement:
@@ -56,17 +66,18 @@ def _from_owner(cluster: Cluster, pod: Pod, has_left: HasLeft) -> Replacement:
     if owner is None:
         return Replacement(None, "nothing will recreate it")
     if owner.kind in _NEVER_CREATE_PODS:
-        harm = f"its owner is the {owner.kind} {owner.name}, which will not recreate it"
-        return Replacement(None, harm, harm)
+        return _none(f"its owner is the {owner.kind} {owner.name}, which will not recreate it")
     if template.is_released:
         return Replacement(None, "it was released, so its replacement has been asked for already")
     job = cluster.job_of(template)
     waits = job.waits_for_old_pod if job else owner.kind in ("StatefulSet", "DaemonSet")
     if pod.terminating and not waits:
         return Replacement(None, "it is already terminating")
-    if owner.custom and template.spec.runs_once and not _migrates(template, owner):
-        harm = f"it runs once for the {owner.kind} {owner.name}, so its work would be lost"
-        return Replacement(None, harm, harm)
+    if owner.custom and not _migrates(template, owner):
+        if template.spec.runs_once:
+            return _none(f"it runs once for the {owner.kind} {owner.name}, so its work would be lost")
+        if cluster.is_from_older_snapshot and not pod.pinned:
+            return Replacement(template, harm=f"the snapshot is too old to say if it runs once for its {owner.kind}")
     if pod.pinned:
         return Replacement(template, f"its {owner.kind} names the node", "", pod.node_name, waits)
     if owner.custom or owner.kind not in (Kind.JOB, *CONTROLLER_KINDS):
@@ -75,8 +86,8 @@ def _from_owner(cluster: Cluster, pod: Pod, has_left: HasLeft) -> Replacement:
     if found is None and owner.kind == Kind.JOB:
         return Replacement(template, harm=f"its Job {owner.name} could not be read, and the eviction might fail it")
     if trouble := _trouble(cluster, pod, owner, found, has_left):
-        harm = f"its {owner.kind} {owner.name} {trouble}"
-        return Replacement(None, harm, harm)
+        # An empty list is weak evidence that an owner is gone, and the garbage collector would take such a pod anyway.
+        return _none(f"its {owner.kind} {owner.name} {trouble}", lost=bool(found) or cluster.has_any(owner.kind))
     if found is None:
         return Replacement(template, waits_for_old_pod=waits)
     try:
@@ -87,6 +98,10 @@ def _from_owner(cluster: Cluster, pod: Pod, has_left: HasLeft) -> Replacement:
     note = "its template names the node" if found.pinned_to else ""
     doubt = _doubt(cluster, pod, found, coming)
     return Replacement(coming, note, doubt and f"its {owner.kind} {owner.name} {doubt}", found.pinned_to, waits)
+
+
+def _none(harm: str, *, lost: bool = True) -> Replacement:
+    return Replacement(None, harm, harm, lost=lost)
 
 
 def _migrates(template: Template, owner: Owner) -> bool:
@@ -102,8 +117,12 @@ def _doubt(cluster: Cluster, pod: Pod, found: Controller | Job, coming: Template
         return ""
     if found.ordinals is None:
         return "has more pods than it wants, and may not replace it" if cluster.surplus(found) else ""
-    if found.ordinals.ordered and (lower := cluster.first_unready(found)) < (_ordinal(pod) or 0):
+    if found.ordinals.ordered and (lower := cluster.first_unready(found)) < (pod.ordinal or 0):
         return f"creates pods in order, and would not recreate it until {found.name}-{lower} is Ready"
+    if pod.status.ready and _is_outdated(pod, found.ordinals) and not _is_below_partition(pod, found.ordinals):
+        stuck = cluster.first_unready(found, found.ordinals.update_revision)
+        if stuck < found.ordinals.start + found.replicas:
+            return f"would recreate it from a new revision, on which {found.name}-{stuck} is not Ready"
     return ""
 
 
@@ -121,7 +140,7 @@ def _trouble(cluster: Cluster, pod: Pod, owner: Owner, found: Controller | Job |
         return f"cannot create pods (ReplicaFailure: {found.replica_failure})"
     if found.replicas == 0:
         return "is scaled to 0"
-    if found.ordinals and (ordinal := _ordinal(pod)) is not None:
+    if found.ordinals and (ordinal := pod.ordinal) is not None:
         wanted = 0 <= ordinal - found.ordinals.start < found.replicas
         return "" if wanted else "is being scaled down, and no longer wants this ordinal"
     return ""
@@ -173,26 +192,24 @@ def _actions(job: Job, pod: Pod) -> set[str]:
     return {next((rule.action for rule in job.failure_rules if matches(rule, code)), "Count") for code in _EXIT_CODES}
 
 
-def _ordinal(pod: Pod) -> int | None:
-    suffix = pod.name.rpartition("-")[2]
-    return int(suffix) if suffix.isdecimal() and len(suffix) <= 10 else None
+def _is_outdated(pod: Pod, ordinals: Ordinals | None) -> bool:
+    revision = pod.template.labels.get(REVISION)
+    return bool(ordinals and revision and ordinals.update_revision not in ("", revision))
+
+
+def _is_below_partition(pod: Pod, ordinals: Ordinals) -> bool:
+    """Such a pod is recreated from the revision that it had."""
+    updated = pod.template.labels.get(REVISION) == ordinals.update_revision
+    return not updated and 0 <= (pod.ordinal or 0) - ordinals.start < ordinals.partition
 
 
 def _coming(cluster: Cluster, pod: Pod, packed: PackedTemplate | None, ordinals: Ordinals | None) -> Template:
     own = pod.template
-    if packed is None:
+    if packed is None or (ordinals and _is_below_partition(pod, ordinals)):
         return own
-    revision = own.labels.get(REVISION)
-    outdated = bool(ordinals and revision and ordinals.update_revision not in ("", revision))
-    if (
-        ordinals
-        and revision != ordinals.update_revision
-        and 0 <= (_ordinal(pod) or 0) - ordinals.start < ordinals.partition
-    ):
-        return own  # Below the partition, a pod is recreated from the revision that it had.
     if own not in cluster.replacements:
         described = packed.beside(own)
         # A StatefulSet's volumeClaimTemplates override volumes of the same name, so some name a placeholder there.
         claims = [name for name in described.spec.claims if not ordinals or (own.namespace, name) in cluster.claims]
-        cluster.replacements[own] = reshaped(own, described, claims, new_images=outdated)
+        cluster.replacements[own] = reshaped(own, described, claims, new_images=_is_outdated(pod, ordinals))
     return cluster.replacements[own]

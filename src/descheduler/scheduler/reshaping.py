@@ -44,6 +44,8 @@ def reshaped(own: Template, described: Template, claims: Iterable[str], *, new_i
         host_ports=_joined(old.host_ports, new.host_ports),
         claims=_joined(old.claims, claims),
         inline_disks=_joined(old.inline_disks, new.inline_disks),
+        inline_drivers=_joined(old.inline_drivers, new.inline_drivers),
+        node_features=_joined(old.node_features, new.node_features),
         ephemeral_volumes=max(old.ephemeral_volumes, new.ephemeral_volumes),
         has_resource_claims=old.has_resource_claims or new.has_resource_claims,
     )

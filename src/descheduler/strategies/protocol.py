@@ -143,6 +143,9 @@ class Cycle(Protocol):
     def open_to(self, pod: Pod) -> Mask:
         """The nodes that would take such a pod if they were empty."""
 
+    def usable(self, pod: Pod) -> Mask:
+        """The nodes on which such a pod could also run, and leave no other stranded. Ask once it is off its node."""
+
     def unknown(self, pod: Pod) -> str | None:
         """Why nobody can say where such a pod would land."""
 

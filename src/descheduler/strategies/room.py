@@ -51,7 +51,9 @@ def places_for(cycle: Cycle, pod: Pod, *, harmless: bool = False) -> Mask:
     """The other nodes that would pass every filter for its replacement, and be `harmless` to other strategies."""
     with cycle.what_if.supposing():
         cycle.what_if.evict(pod)
-        places = cycle.feasible(pod) & ~cycle.harms(pod) if harmless else cycle.feasible(pod).copy()
+        places = cycle.feasible(pod) & cycle.usable(pod)
+        if harmless:
+            places &= ~cycle.harms(pod)
     places[cycle.position(pod)] = False
     return places
 

@@ -114,10 +114,11 @@ class PodReader:
         return self._pods.template(annotated, _read_spec(spec))
 
     def _decode_status(self, data: bytes) -> tuple[PodStatus, bytes]:
-        """The status, and its bytes if it reports the resources of containers, which a resize can change."""
+        """The status, and its bytes if it reports resources, which a resize can change."""
         status = _read_status(data)
         reports = status.container_statuses + status.init_container_statuses
-        return self._pods.status(status), data if any(r.resources or r.allocated_resources for r in reports) else b""
+        has_resources = status.resources or any(each.resources or each.allocated_resources for each in reports)
+        return self._pods.status(status), data if has_resources else b""
 
     def _decode_resized(self, spec: bytes, status: bytes) -> Resources | None:
         return self._pods.resized(_read_spec(spec), _read_status(status))

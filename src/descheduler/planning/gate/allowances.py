@@ -22,7 +22,7 @@ Account = tuple[Hashable, ...]
 class Allowances:
     def __init__(self, state: CycleState, *, limited: bool = True) -> None:
         self._policy, self._cluster, self._workloads = state.policy, state.cluster, state.workloads
-        self._holds, self._limited = state.holds, limited
+        self._holds, self._now, self._limited = state.holds, state.now, limited
         self._spent: Counter[Account] = Counter()
         self._blocked: set[Account] = set()
         self._under_quota: dict[str, set[Template]] = defaultdict(set)
@@ -41,9 +41,10 @@ class Allowances:
 
     def out_of_turn(self, pod: Pod) -> Objection | None:
         """With two pods of an OrderedReady StatefulSet gone, the higher ordinal stays down until the lower is Ready."""
-        if pod.finished or not (account := self._turn_account(pod)) or not self._spent[account]:
+        if pod.finished or not (account := self._turn_account(pod)):
             return None
-        return Objection(Rule.PLACEMENT, "its StatefulSet creates pods in order, and another of them is leaving")
+        cause = "another of them is leaving" if self._spent[account] else self._unavailable_lower_ordinal(pod)
+        return Objection(Rule.PLACEMENT, f"its StatefulSet creates pods in order, and {cause}") if cause else None
 
     def takes_last_ready(self, pod: Pod) -> bool:
         return _serves(pod) and self._ready(pod) <= 1
@@ -112,6 +113,20 @@ class Allowances:
         owner = self._cluster.controller_of(pod.template)
         in_order = owner and owner.ordinals and owner.ordinals.ordered
         return (Rule.PLACEMENT, owner.namespace, owner.name) if owner and in_order else None
+
+    def _unavailable_lower_ordinal(self, pod: Pod) -> str | None:
+        """A live read leaves out when a pod got Ready. The status then tells only that some pod is too new."""
+        owner = self._cluster.controller_of(pod.template)
+        if not (owner and (ordinals := owner.ordinals) and ordinals.min_ready_seconds):
+            return None
+        for ordinal in range(ordinals.start, min(pod.ordinal or 0, self._cluster.first_unready(owner))):
+            lower = self._cluster.pod(pod.namespace, f"{owner.name}-{ordinal}")
+            since = next((c.changed for c in lower.status.conditions if c.type == "Ready"), None) if lower else None
+            if since is None and ordinals.available < self._workloads.availability_of(pod).ready:
+                return "one of them has not been Ready for minReadySeconds yet"
+            if since is not None and self._now - since < ordinals.min_ready_seconds:
+                return f"{owner.name}-{ordinal} has not been Ready for minReadySeconds yet"
+        return None
 
     def _workload_account(self, pod: Pod) -> Account:
         return Rule.MAX_UNAVAILABLE, self._workloads.name_of(pod)

@@ -198,7 +198,7 @@ class Gate:
         must_move = by.strategy.measure is not None
         awaited = pod.status.ready and proposal.require_fit and REQUEST_EVICT_ONLY not in pod.template.annotations
         awaited = awaited and not by.cluster.surplus(by.cluster.controller_of(pod.template))
-        awaited = awaited and forecast.fate is not Fate.NOT_REPLACED
+        awaited = awaited and not (pod.finished or forecast.lost) and bool(pod.template.owners)
         return Eviction(
             *self._nomination(by, pod, candidate.reason),
             forecast,

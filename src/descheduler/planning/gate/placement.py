@@ -1,15 +1,17 @@
-"""Where a replacement may land: `guards.placement`, a proposal's targets, and the nodes that a failure holds."""
+"""Where a replacement may land: `guards.placement`, a proposal's targets, and the nodes that are closed to it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from descheduler.cluster.node_table import Floats, Ints, Mask
 from descheduler.cluster.pods import Pod
 from descheduler.planning.gate.scope import Scope
+from descheduler.planning.gate.state import CycleState
 from descheduler.planning.results import Objection, Rule
 from descheduler.scheduler.forecast import Fate, Forecast
 from descheduler.scheduler.forecaster import Outlook
@@ -39,9 +41,14 @@ def does_not_fit(forecast: Forecast, *, may_wait: bool) -> Objection | None:
 def would_be_lost(by: Scope, pod: Pod, forecast: Forecast) -> Objection | None:
     """What is left of the guard where a policy does not mention it."""
     accepted = by.guards.placement_is_written or by.strategy.may_end_pods or pod.template.allows_eviction
-    if forecast.harm and forecast.fate is Fate.NOT_REPLACED and not accepted:
-        return Objection(Rule.PLACEMENT, forecast.harm)
-    return None
+    return Objection(Rule.PLACEMENT, forecast.harm) if forecast.lost and not accepted else None
+
+
+def closed_to(state: CycleState, pod: Pod, *, checks_placement: bool) -> list[tuple[Rule, Mask, str]]:
+    """The nodes on which the replacement must have no chance at all. Ask once the pod is off its node."""
+    held = [(Rule.FAILED_MOVE, state.holds.nodes, "where another did not get Ready")] if state.holds.nodes.any() else []
+    unusable = state.destinations.unusable(pod) if checks_placement and pod.node_name else ()
+    return held + [(Rule.PLACEMENT, nodes, why) for nodes, why in unusable]
 
 
 @dataclass(frozen=True)
@@ -78,16 +85,17 @@ class LandingJudge:
     Under Improve no move of a group may do harm, and the last must show a gain.
     """
 
-    def __init__(self, by: Scope, measures: Measures, proposal: Proposal, *, improving: bool) -> None:
-        self._by, self._proposal, self._improving, self._state = by, proposal, improving, by.state
+    def __init__(self, by: Scope, measures: Measures, proposal: Proposal, *, strict: bool) -> None:
+        self._by, self._proposal, self._improving, self._state = by, proposal, strict or by.improving, by.state
         self._measures = measures
+        self._closed = cache(partial(closed_to, by.state, checks_placement=strict or by.checks_placement))
         self._chance = 1.0
         self.gained = False
 
     def needs_landings(self, outlook: Outlook) -> bool:
         """A move that mends a hard rule wherever it lands needs none, which saves most of the time in a large drain."""
         pod, by = outlook.pod, self._by
-        if self._state.holds.nodes.any() or self._proposal.targets:
+        if self._proposal.targets or self._closed(pod):
             return True
         if not self._improving or not pod.node_name:
             return False
@@ -106,14 +114,14 @@ class LandingJudge:
             faults, change = self._faults(pod, targets, must_gain)
             good = _faultless(faults, targets)
             least_chance = min(least_chance, float(chances[good].sum()))
-            objection = self._held_node(targets)
+            objection = self._closed_node(pod, targets)
             if not objection and self._chance * least_chance < CONFIDENCE - 1e-9:
                 objection = self._explained(pod, targets, chances, faults)
             if objection:
                 return Misplacement(objection, self._outranking(outlook, landings, must_gain) if steer else None)
             gains = gains and change is not None and bool((change[good] < 0).all())
         if outlook.forecast.fate is Fate.UNKNOWN and (
-            objection := self._held_node(self._state.forecaster.open_to(pod))
+            objection := self._closed_node(pod, self._state.forecaster.open_to(pod))
         ):
             return Misplacement(objection)
         self._chance *= least_chance
@@ -158,10 +166,10 @@ class LandingJudge:
         no_use = change >= 0 if must_gain else change > 0
         return [(move.targets == move.source, ""), (no_use, "which would not help")]
 
-    def _held_node(self, targets: Ints) -> Objection | None:
-        if len(held := targets[self._state.holds.nodes[targets]]):
-            name = self._by.cluster.nodes[held[0]].name
-            return Objection(Rule.FAILED_MOVE, f"its replacement could land on {name}, where another did not get Ready")
+    def _closed_node(self, pod: Pod, targets: Ints) -> Objection | None:
+        for rule, nodes, why in self._closed(pod):
+            if len(closed := targets[nodes[targets]]):
+                return Objection(rule, f"its replacement could land on {self._by.cluster.nodes[closed[0]].name}, {why}")
         return None
 
     def _outranking(self, outlook: Outlook, landings: Landings, must_gain: bool) -> Ints | None:
@@ -169,7 +177,8 @@ class LandingJudge:
             return None
         near_best = np.concatenate([targets for targets, _ in landings])
         nodes = np.concatenate((ranking.feasible, near_best))
-        good = _faultless(self._faults(outlook.pod, nodes, must_gain)[0], nodes) & ~self._state.holds.nodes[nodes]
+        closed = [(wrong[nodes], why) for _, wrong, why in self._closed(outlook.pod)]
+        good = _faultless(self._faults(outlook.pod, nodes, must_gain)[0] + closed, nodes)
         if not (good_totals := ranking.totals[good[: len(ranking.feasible)]]).size:
             return None
         in_the_way = np.append(ranking.totals >= good_totals.max() - SCORE_MARGIN, np.ones(len(near_best), np.bool_))

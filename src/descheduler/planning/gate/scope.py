@@ -94,6 +94,10 @@ class Scope:
         nodes[self.state.forecaster.open_to(pod)] = True
         return nodes
 
+    def usable(self, pod: Pod) -> Mask:
+        unusable = (nodes for nodes, _ in self.state.destinations.unusable(pod))
+        return ~np.asarray(np.any([self.cluster.node_table.none, *unusable], axis=0))
+
     def position(self, pod: Pod) -> int:
         return self.cluster.node_table.position[pod.node_name]
 

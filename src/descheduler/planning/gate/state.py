@@ -13,6 +13,7 @@ from descheduler.cluster.pods import Pod
 from descheduler.cluster.selectors import Selector
 from descheduler.cluster.workloads import Workloads
 from descheduler.errors import DeschedulerError
+from descheduler.planning.gate.destinations import Destinations
 from descheduler.planning.gate.holds import Holds
 from descheduler.planning.gate.node_fit import NodeFit
 from descheduler.planning.needs import check_required_kinds
@@ -44,6 +45,10 @@ class CycleState:
     def forecaster(self) -> Forecaster:
         """Made on first use: a cycle that finds nothing to do needs none."""
         return Forecaster(WhatIf(self.cluster), self.policy.scheduler)
+
+    @cached_property
+    def destinations(self) -> Destinations:
+        return Destinations(self.forecaster.what_if, self.workloads, self.now)
 
     def empty_nodes(self) -> Mask:
         """Those of the what-if cluster that hold only DaemonSets' and static pods."""

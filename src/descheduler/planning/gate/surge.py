@@ -46,6 +46,8 @@ class SurgeConditions:
             yield "its Deployment is rolling out"
         elif cluster.surplus(cluster.controller_of(template)):
             yield "its ReplicaSet has more pods than it wants"
+        if template.spec.has_inline_block_device:
+            yield "it has an inline disk, which two nodes cannot attach at once"
         for name in template.spec.claims:
             if (claim := cluster.claims.get((template.namespace, name))) is None:
                 yield f"the access modes of its claim {name} are not known"

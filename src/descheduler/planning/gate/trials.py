@@ -18,6 +18,7 @@ from descheduler.planning.gate.placement import (
     LandingJudge,
     Landings,
     Measures,
+    closed_to,
     does_not_fit,
     would_be_lost,
 )
@@ -61,7 +62,7 @@ class Trials:
     ) -> list[Played] | Miss:
         """`strict` judges as under Improve whatever the profile says. With `steer`, a Miss says what to avoid."""
         by, forecaster = candidates[0].by, self._state.forecaster
-        judge = LandingJudge(by, self.measures, proposal, improving=strict or by.improving)
+        judge = LandingJudge(by, self.measures, proposal, strict=strict)
         played: list[Played] = []
         with self._taken_back(avoid):
             for candidate in candidates:
@@ -124,7 +125,7 @@ class Trials:
         """Both pods leave before either replacement is placed, and each must get the other's node."""
         if last := next((candidate.pod for candidate in candidates if candidate.outage), None):
             return Miss(last, Objection(Rule.PLACEMENT, "it is a last Ready replica, and a swap cannot be undone"))
-        forecaster, holds = self._state.forecaster, self._state.holds
+        forecaster = self._state.forecaster
         played = []
         with self._taken_back(None):
             for candidate in candidates:
@@ -134,7 +135,9 @@ class Trials:
                 if objection := does_not_fit(outlook.forecast, may_wait=False):
                     return Miss(candidate.pod, objection)
                 landings = self._landings(outlook)
-                if not landings or any(c[n == node].sum() < CONFIDENCE or holds.nodes[n].any() for n, c in landings):
+                closed = closed_to(self._state, candidate.pod, checks_placement=True)
+                risky = any(nodes[n].any() for _, nodes, _ in closed for n, _ in landings)
+                if risky or not landings or any(c[n == node].sum() < CONFIDENCE for n, c in landings):
                     detail = f"its replacement would not surely get the place of {other.pod}"
                     return Miss(candidate.pod, Objection(Rule.PLACEMENT, detail))
                 forecaster.settle(outlook)

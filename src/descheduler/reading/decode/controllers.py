@@ -91,6 +91,8 @@ def _ordinals(given: wire.StatefulSet) -> Ordinals:
         ordered=given.spec.pod_management_policy != "Parallel",
         partition=given.spec.update_strategy.rolling_update.partition,
         update_revision=given.status.update_revision,
+        min_ready_seconds=given.spec.min_ready_seconds,
+        available=given.status.available_replicas if given.spec.min_ready_seconds else 0,
     )
 
 

@@ -56,6 +56,7 @@ def _node(pool: Pool, node: wire.Node) -> Node:
         ready=all(each.status == "True" for each in status.conditions if each.type == "Ready"),
         created=seconds(node.metadata.creation_timestamp) or 0.0,
         images=share(pool.share_each(images)),
+        declared_features=share(frozenset(status.declared_features)),
         annotations=pool.mapping(annotations_of(node.metadata, NODE_ANNOTATIONS_READ)),
     )
 
@@ -133,7 +134,8 @@ def _volume(pool: Pool, volume: wire.PersistentVolume) -> model.Volume:
 
 def _csi_node(pool: Pool, node: wire.CsiNode) -> model.CsiNode:
     limits = {each.name: each.allocatable.count for each in node.spec.drivers if each.allocatable.count is not None}
-    return model.CsiNode(pool.share(node.metadata.name), pool.mapping(limits))
+    drivers = frozenset(each.name for each in node.spec.drivers)
+    return model.CsiNode(pool.share(node.metadata.name), pool.mapping(limits), pool.share(drivers))
 
 
 _DECODERS: Mapping[Kind, Callable[[Pool, Any], ClusterObject]] = {

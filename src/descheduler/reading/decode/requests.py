@@ -61,9 +61,13 @@ def resized(spec: wire.PodSpec, status: wire.PodStatus) -> Amounts | None:
             _raise_to(held, _parsed(holding))
         return held
 
-    if not any(map(holdings, side_by_side(spec))):
+    of_pod = _pod_level(spec.resources.requests)
+    if of_pod and status.resources:
+        of_pod = _raise_to({} if _is_infeasible(status) else of_pod, _pod_level(status.resources.requests))
+        _raise_to(of_pod, _pod_level(status.allocated_resources))
+    elif not any(map(holdings, side_by_side(spec))):
         return None
-    total = _pod_total(spec, held_by)
+    total = _with_overhead(spec, _containers_total(spec, held_by) | of_pod)
     return None if total == requests(spec) else total
 
 
@@ -85,7 +89,10 @@ def qos(spec: wire.PodSpec) -> str:
 
 
 def _pod_total(spec: wire.PodSpec, amounts_of: Callable[[wire.Container], Amounts]) -> Amounts:
-    total = _containers_total(spec, amounts_of) | _pod_level(spec.resources.requests)
+    return _with_overhead(spec, _containers_total(spec, amounts_of) | _pod_level(spec.resources.requests))
+
+
+def _with_overhead(spec: wire.PodSpec, total: Amounts) -> Amounts:
     return _rounded(_add(total, _parsed(spec.overhead))) | {"pods": 1}
 
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from descheduler.cluster.nodes import NodeRules, Toleration
-from descheduler.cluster.pods import DEFAULT_SCHEDULER, HostPort, PodSpec, PodTerm, Spread
+from descheduler.cluster.pods import DEFAULT_SCHEDULER, POD_GROUP, HostPort, PodSpec, PodTerm, Spread
 from descheduler.cluster.selectors import NOTHING, Labels
 from descheduler.reading.decode import requests
 from descheduler.reading.decode.selectors import label_selector, node_term, node_terms, selector
 from descheduler.reading.decode.sharing import Pool, fingerprint
-from descheduler.reading.decode.volumes import local_volumes, migrated_disk
+from descheduler.reading.decode.volumes import is_block_device, local_volumes, migrated_disk
 from descheduler.reading.wire import pods as wire
 
-_GANG_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io", "kueue.x-k8s.io/pod-group-name")
+_GANG_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io", POD_GROUP)
 
 
 def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> PodSpec:
@@ -56,10 +58,24 @@ def pod_spec(pool: Pool, spec: wire.PodSpec, namespace: str, labels: Labels) -> 
         ),
         ephemeral_volumes=len([each for each in spec.volumes if each.ephemeral]),
         inline_disks=tuple(filter(None, map(migrated_disk, spec.volumes))),
+        inline_drivers=share(tuple([each.csi.driver for each in spec.volumes if each.csi])),
+        has_inline_block_device=any(map(is_block_device, spec.volumes)),
         local_volumes=share(local_volumes(spec)),
         has_resource_claims=bool(spec.resource_claims),
+        has_eviction_responders=bool(spec.eviction_responders),
+        node_features=tuple(_node_features(spec)),
     )
     return share(decoded)
+
+
+def _node_features(spec: wire.PodSpec) -> Iterator[str]:
+    containers = spec.containers + spec.init_containers
+    if any(rule.action == "RestartAllContainers" for each in containers for rule in each.restart_policy_rules):
+        yield "RestartAllContainersOnContainerExits"
+    if spec.host_network and spec.host_users is False:
+        yield "UserNamespacesHostNetworkSupport"
+    if any(mount.bind_mount_options for each in containers for mount in each.volume_mounts):
+        yield "VolumeBindMountOptions"
 
 
 def _resource_fields(pool: Pool, spec: wire.PodSpec) -> PodSpec:
@@ -90,7 +106,9 @@ def _node_rules(pool: Pool, spec: wire.PodSpec) -> tuple[NodeRules, tuple[Tolera
     def compute() -> tuple[NodeRules, tuple[Toleration, ...]]:
         preferred = tuple([(each.weight, node_term(pool, each.preference)) for each in affinity.preferred])
         rules = NodeRules(selector(pool, spec.node_selector), node_terms(pool, affinity.required), preferred)
-        tolerations = tuple([Toleration(t.key, t.operator, t.value, t.effect) for t in spec.tolerations])
+        tolerations = tuple(
+            [Toleration(t.key, t.operator, t.value, t.effect, t.toleration_seconds) for t in spec.tolerations]
+        )
         return pool.share(rules), pool.share(tolerations)
 
     return pool.once(fingerprint((spec.node_selector, affinity, spec.tolerations)), compute)

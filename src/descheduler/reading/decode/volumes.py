@@ -15,6 +15,10 @@ def is_local(volume: wire.Volume) -> bool:
     return bool(volume.empty_dir or volume.host_path)
 
 
+def is_block_device(volume: wire.Volume) -> bool:
+    return bool(migrated_disk(volume) or volume.iscsi or volume.rbd or volume.fc or volume.vsphere_volume)
+
+
 def local_volumes(spec: wire.PodSpec) -> tuple[LocalVolume, ...]:
     def decoded(volume: wire.Volume) -> LocalVolume:
         if volume.empty_dir is None:
@@ -36,6 +40,8 @@ def without_unread_volumes(spec: wire.PodSpec) -> wire.PodSpec:
 
     def cut(container: wire.Container) -> wire.Container:
         mounts = [each for each in container.volume_mounts if each.name in empty_dirs]
+        options = [each.bind_mount_options for each in container.volume_mounts if each.name not in empty_dirs]
+        mounts += [wire.VolumeMount(bind_mount_options=each) for each in options if each]
         return replace(container, volume_mounts=tuple(mounts))
 
     volumes = [volume if is_local(volume) else replace(volume, name="") for volume in spec.volumes]

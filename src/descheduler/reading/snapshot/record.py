@@ -7,13 +7,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from descheduler.cluster.objects import Kind, UnreadableObject, Usage
+from descheduler.cluster.objects import OLDER_SNAPSHOT, Kind, UnreadableObject, Usage
 from descheduler.reading.wire.manifests import Manifest, read_manifest
 
-FORMAT = 2
-_NEW_IN_FORMAT_2 = dict.fromkeys(
-    (Kind.DEPLOYMENT, Kind.DAEMON_SET, Kind.JOB), "a snapshot of format 1 does not hold them"
-)
+FORMAT = 3
+_NOT_IN_FORMAT = {1: (Kind.DEPLOYMENT, Kind.DAEMON_SET, Kind.JOB), 2: (Kind.QUOTA,), FORMAT: ()}
+"""Format 1 lacks quotas too, but without Deployments no pod surges."""
 
 _Amounts = dict[str, Annotated[int, Meta(ge=0, le=2**63 - 1)]]
 
@@ -72,11 +71,10 @@ class Record(_Versioned):
     @classmethod
     def read(cls, manifest: Manifest) -> Record:
         version = read_manifest(manifest, _Versioned).format
-        if version not in (1, FORMAT):
+        if version not in _NOT_IN_FORMAT:
             raise ValueError(f"it has format {version}, and this version reads up to {FORMAT}; upgrade descheduler")
         record = read_manifest(manifest, cls)
-        if version == 1:
-            record.unread |= _NEW_IN_FORMAT_2
+        record.unread |= dict.fromkeys(_NOT_IN_FORMAT[version], f"{OLDER_SNAPSHOT} {version} does not hold them")
         return record
 
     def unreadable_objects(self) -> list[UnreadableObject]:

@@ -81,6 +81,10 @@ class DiskName(Wire, frozen=True, rename={"id": "diskName"}):
     id: Annotated[str, 1] = ""
 
 
+class CsiSource(Wire, frozen=True):
+    driver: Annotated[str, 1] = ""
+
+
 class Placement(Wire, frozen=True):
     node_name: Annotated[str, 10] = ""
 

@@ -65,11 +65,13 @@ class Ordinals(Wire, frozen=True):
 class StatefulSetSpec(ReplicaSetSpec, frozen=True):
     pod_management_policy: Annotated[str, 6] = ""
     update_strategy: Annotated[StatefulSetStrategy, 7] = StatefulSetStrategy()
+    min_ready_seconds: Annotated[Int32, 9] = 0
     ordinals: Annotated[Ordinals, 11] = Ordinals()
 
 
 class StatefulSetStatus(Wire, frozen=True):
     update_revision: Annotated[str, 7] = ""
+    available_replicas: Annotated[Int32, 11] = 0
 
 
 class StatefulSet(Object, frozen=True):

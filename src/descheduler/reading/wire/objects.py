@@ -5,6 +5,7 @@
 from typing import Annotated
 
 from descheduler.reading.wire.common import (
+    CsiSource,
     DiskName,
     Int32,
     Int64,
@@ -46,6 +47,7 @@ class NodeStatus(Wire, frozen=True):
     allocatable: Annotated[Quantities, 2] = {}
     conditions: Annotated[tuple[NodeCondition, ...], 4] = ()
     images: Annotated[tuple[Image, ...], 8] = ()
+    declared_features: Annotated[tuple[str, ...], 14] = ()
 
 
 class Node(Object, frozen=True):
@@ -126,10 +128,6 @@ class ClaimStatus(Wire, frozen=True):
 class Claim(Object, frozen=True):
     spec: Annotated[ClaimSpec, 2] = ClaimSpec()
     status: Annotated[ClaimStatus, 3] = ClaimStatus()
-
-
-class CsiSource(Wire, frozen=True):
-    driver: Annotated[str, 1] = ""
 
 
 class VolumeAffinity(Wire, frozen=True):

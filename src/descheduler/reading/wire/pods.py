@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import field
 
 from descheduler.reading.wire.common import (
+    CsiSource,
     DiskName,
     Int32,
     Int64,
@@ -42,6 +43,11 @@ class Port(Wire, frozen=True):
 class VolumeMount(Wire, frozen=True):
     name: Annotated[str, 1] = ""
     mount_path: Annotated[str, 3] = ""
+    bind_mount_options: Annotated[tuple[str, ...], 8] = ()
+
+
+class RestartRule(Wire, frozen=True):
+    action: Annotated[str, 1] = ""
 
 
 class Container(Wire, frozen=True):
@@ -51,6 +57,7 @@ class Container(Wire, frozen=True):
     resources: Annotated[Requirements, 8] = Requirements()
     volume_mounts: Annotated[tuple[VolumeMount, ...], 9] = ()
     restart_policy: Annotated[str, 24] = ""
+    restart_policy_rules: Annotated[tuple[RestartRule, ...], 25] = ()
 
 
 class ClaimSource(Wire, frozen=True):
@@ -71,6 +78,11 @@ class Volume(Wire, frozen=True):
     cinder: Annotated[VolumeId | None, 2, 13] = None
     azure_disk: Annotated[DiskName | None, 2, 22] = None
     portworx_volume: Annotated[VolumeId | None, 2, 24] = None
+    iscsi: Annotated[Present | None, 2, 8] = None
+    rbd: Annotated[Present | None, 2, 11] = None
+    fc: Annotated[Present | None, 2, 17] = None
+    vsphere_volume: Annotated[Present | None, 2, 20] = None
+    csi: Annotated[CsiSource | None, 2, 28] = None
     ephemeral: Annotated[Present | None, 2, 29] = None
 
 
@@ -112,6 +124,7 @@ class Toleration(Wire, frozen=True):
     operator: Annotated[str, 2] = ""
     value: Annotated[str, 3] = ""
     effect: Annotated[str, 4] = ""
+    toleration_seconds: Annotated[Int64 | None, 5] = None
 
 
 class SpreadConstraint(Wire, frozen=True):
@@ -132,6 +145,7 @@ class PodSpec(Wire, frozen=True):
     active_deadline_seconds: Annotated[Int64 | None, 5] = None
     node_selector: Annotated[Strings, 7] = {}
     node_name: Annotated[str, 10] = ""
+    host_network: Annotated[bool, 11] = False
     affinity: Annotated[Affinity, 18] = Affinity()
     scheduler_name: Annotated[str, 19] = ""
     init_containers: Annotated[tuple[Container, ...], 20] = ()
@@ -141,11 +155,13 @@ class PodSpec(Wire, frozen=True):
     preemption_policy: Annotated[str, 31] = ""
     overhead: Annotated[Quantities, 32] = {}
     topology_spread_constraints: Annotated[tuple[SpreadConstraint, ...], 33] = ()
+    host_users: Annotated[bool | None, 37] = None
     scheduling_gates: Annotated[tuple[Present, ...], 38] = ()
     resource_claims: Annotated[tuple[Present, ...], 39] = ()
     resources: Annotated[Requirements, 40] = Requirements()
     workload_ref: Annotated[Present | None, 42] = None
     scheduling_group: Annotated[Present | None, 43] = None
+    eviction_responders: Annotated[tuple[Present, ...], 44] = ()
 
 
 class PodCondition(Wire, frozen=True):
@@ -188,6 +204,8 @@ class PodStatus(Wire, frozen=True):
     nominated_node_name: Annotated[str, 11] = ""
     ephemeral_container_statuses: Annotated[tuple[ContainerStatus, ...], 13] = ()
     resize: Annotated[str, 14] = ""
+    allocated_resources: Annotated[Quantities, 19] = {}
+    resources: Annotated[Requirements | None, 20] = None
 
 
 class WrittenSpec(Wire, frozen=True):

@@ -6,7 +6,7 @@ import numpy as np
 
 from descheduler.cluster.node_table import Floats, Ints
 from descheduler.cluster.pods import Template
-from descheduler.scheduler.plugins.plugin import Plugin, is_scored
+from descheduler.scheduler.plugin import Plugin, is_scored
 from descheduler.scheduler.settings import SchedulerProfile
 from descheduler.scheduler.what_if import NodeScores, Size, View, WhatIf
 

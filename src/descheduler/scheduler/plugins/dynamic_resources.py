@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from descheduler.cluster.pods import Template
-from descheduler.scheduler.plugins.plugin import Plugin
+from descheduler.scheduler.plugin import Plugin
 from descheduler.scheduler.settings import SchedulerProfile
 from descheduler.scheduler.what_if import WhatIf
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from descheduler.cluster.node_table import Column, Ints
 from descheduler.cluster.pods import Template
-from descheduler.scheduler.plugins.plugin import Plugin, rounded_down
+from descheduler.scheduler.plugin import Plugin, rounded_down
 from descheduler.scheduler.settings import SchedulerProfile
 from descheduler.scheduler.what_if import View, WhatIf
 

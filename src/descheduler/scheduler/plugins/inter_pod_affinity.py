@@ -11,7 +11,7 @@ from descheduler.cluster.matching import SelectorIndex
 from descheduler.cluster.node_table import Ints, Mask
 from descheduler.cluster.objects import Kind
 from descheduler.cluster.pods import PodTerm, Template
-from descheduler.scheduler.plugins.plugin import Filters, Plugin, rounded_down
+from descheduler.scheduler.plugin import Filters, Plugin, rounded_down
 from descheduler.scheduler.settings import SchedulerProfile
 from descheduler.scheduler.what_if import View, WhatIf
 
@@ -23,7 +23,7 @@ def matching_nearby(what_if: WhatIf, term: PodTerm, view: View) -> Ints:
     return what_if.table.topology(term.topology_key).shared(tally.on_nodes(view))
 
 
-class _CarriedTerms:
+class CarriedTerms:
     """The terms of the pods that are already there, each with a weight."""
 
     def __init__(self, what_if: WhatIf, carried: Iterable[tuple[int, PodTerm, Template]]) -> None:
@@ -40,13 +40,13 @@ class _CarriedTerms:
     def terms(self, template: Template) -> list[PodTerm]:
         return [term for _, term in self._index.selecting(template)]
 
-    def selecting(self, template: Template, view: View) -> Iterator[tuple[int, Ints]]:
-        """For each term that selects the template: its weight, and how many pods carry it in each node's domain."""
+    def selecting(self, template: Template, view: View) -> Iterator[tuple[int, PodTerm, Ints]]:
+        """Each term that selects the template, with its weight and how many pods carry it in each node's domain."""
         what_if = self._what_if
         for weight, term in self._index.selecting(template):
             if template.namespace in what_if.cluster.templates.namespaces_of(term):
                 tally = what_if.tally((self, weight, term), self._carriers[weight, term].copy)
-                yield weight, what_if.table.topology(term.topology_key).shared(tally.on_nodes(view))
+                yield weight, term, what_if.table.topology(term.topology_key).shared(tally.on_nodes(view))
 
 
 class InterPodAffinity(Plugin):
@@ -55,8 +55,8 @@ class InterPodAffinity(Plugin):
     def __init__(self, what_if: WhatIf, profile: SchedulerProfile) -> None:
         super().__init__(what_if, profile)
         templates = what_if.cluster.replicas
-        self._repelling = _CarriedTerms(what_if, ((0, term, t) for t in templates for term in t.spec.anti_affinity))
-        self._weighing = _CarriedTerms(
+        self._repelling = CarriedTerms(what_if, ((0, term, t) for t in templates for term in t.spec.anti_affinity))
+        self._weighing = CarriedTerms(
             what_if,
             [(profile.hard_pod_affinity_weight, term, t) for t in templates for term in t.spec.affinity]
             + [(weight, term, t) for t in templates for weight, term in t.spec.pod_preferences],
@@ -72,7 +72,7 @@ class InterPodAffinity(Plugin):
             yield "pod affinity", self._near_matching_pods(template, view)
         for term in template.spec.anti_affinity:
             yield "pod anti-affinity", matching_nearby(self.what_if, term, view) == 0
-        for _, carriers in self._repelling.selecting(template, view):
+        for _, _, carriers in self._repelling.selecting(template, view):
             yield "the anti-affinity of a pod there", carriers == 0
         for old, node, steps, arrival in self.what_if.reshaped:
             for term in arrival.spec.anti_affinity if steps[view] else ():
@@ -108,7 +108,7 @@ class InterPodAffinity(Plugin):
         if self.profile.ignores_preferences_of_existing_pods and not template.spec.pod_preferences:
             return None
         pulls = [weight * matching_nearby(self.what_if, term, view) for weight, term in template.spec.pod_preferences]
-        pulls += [weight * carriers for weight, carriers in self._weighing.selecting(template, view)]
+        pulls += [weight * carriers for weight, _, carriers in self._weighing.selecting(template, view)]
         if not pulls:
             return None
         pull = sum(pulls[1:], pulls[0])[feasible]

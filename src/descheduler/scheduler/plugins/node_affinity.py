@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from descheduler.cluster.node_table import Ints
 from descheduler.cluster.pods import Template
-from descheduler.scheduler.plugins.plugin import Filters, Plugin, share_of_most
+from descheduler.scheduler.plugin import Filters, Plugin, share_of_most
 from descheduler.scheduler.what_if import View
 
 

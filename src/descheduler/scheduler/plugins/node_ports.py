@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property, partial
 
 from descheduler.cluster.pods import HostPort, Template
-from descheduler.scheduler.plugins.plugin import Filters, Plugin
+from descheduler.scheduler.plugin import Filters, Plugin
 from descheduler.scheduler.what_if import View
 
 ANY_ADDRESS = "0.0.0.0"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from descheduler.cluster.nodes import CORDONED, untolerated
 from descheduler.cluster.pods import Template
-from descheduler.scheduler.plugins.plugin import Filters, Plugin
+from descheduler.scheduler.plugin import Filters, Plugin
 from descheduler.scheduler.what_if import View
 
 

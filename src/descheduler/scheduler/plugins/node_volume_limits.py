@@ -16,7 +16,7 @@ import numpy as np
 from descheduler.cluster.node_table import Ints, Mask
 from descheduler.cluster.objects import Kind
 from descheduler.cluster.pods import Owner, Template
-from descheduler.scheduler.plugins.plugin import Filters, Plugin
+from descheduler.scheduler.plugin import Filters, Plugin
 from descheduler.scheduler.plugins.volume_binding import volumes_of
 from descheduler.scheduler.settings import SchedulerProfile
 from descheduler.scheduler.what_if import View, WhatIf

@@ -14,7 +14,7 @@ from descheduler.cluster.nodes import HOSTNAME, ZONE, NodeRules, Toleration
 from descheduler.cluster.pods import Spread, Template
 from descheduler.cluster.selectors import EVERYTHING
 from descheduler.cluster.workloads import controller_selector
-from descheduler.scheduler.plugins.plugin import Filters, Plugin, rounded_down
+from descheduler.scheduler.plugin import Filters, Plugin, rounded_down
 from descheduler.scheduler.sampling import sample_size
 from descheduler.scheduler.settings import SchedulerProfile
 from descheduler.scheduler.what_if import View, WhatIf

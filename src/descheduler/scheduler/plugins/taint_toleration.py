@@ -8,7 +8,7 @@ from descheduler.cluster.marks import AVOID
 from descheduler.cluster.node_table import Ints, Mask
 from descheduler.cluster.nodes import NOT_READY, Taint, untolerated
 from descheduler.cluster.pods import Template
-from descheduler.scheduler.plugins.plugin import Filters, Plugin, share_of_most
+from descheduler.scheduler.plugin import Filters, Plugin, share_of_most
 from descheduler.scheduler.what_if import View
 
 SOFT = ("PreferNoSchedule",)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.objects import STORAGE_KINDS, Volume
+from descheduler.cluster.objects import STORAGE_KINDS, Kind, Volume
 from descheduler.cluster.pods import Template
-from descheduler.scheduler.plugins.plugin import Filters, Plugin
+from descheduler.scheduler.plugin import Filters, Plugin
 from descheduler.scheduler.what_if import View
 
 
@@ -19,6 +19,8 @@ class VolumeBinding(Plugin):
         for kind in STORAGE_KINDS if template.spec.attaches_volumes else ():
             if kind in self.cluster.unread:
                 return f"it has a claim, and {kind} objects could not be read"
+        if template.spec.inline_drivers and Kind.CSI_NODE in self.cluster.unread:
+            return f"it has a CSI volume, and {Kind.CSI_NODE} objects could not be read"
         for name in template.spec.claims:
             claim = self.cluster.claims.get((template.namespace, name))
             if claim is None:

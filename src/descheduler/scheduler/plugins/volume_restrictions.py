@@ -5,7 +5,7 @@ from __future__ import annotations
 from descheduler.cluster.node_table import Mask
 from descheduler.cluster.objects import Claim, Kind
 from descheduler.cluster.pods import Template
-from descheduler.scheduler.plugins.plugin import Filters, Plugin
+from descheduler.scheduler.plugin import Filters, Plugin
 from descheduler.scheduler.what_if import View, WhatIf
 
 

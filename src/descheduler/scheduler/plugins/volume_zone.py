@@ -9,7 +9,7 @@ import numpy as np
 from descheduler.cluster.node_table import Mask
 from descheduler.cluster.nodes import REGION, ZONE
 from descheduler.cluster.pods import Template
-from descheduler.scheduler.plugins.plugin import Filters, Plugin
+from descheduler.scheduler.plugin import Filters, Plugin
 from descheduler.scheduler.plugins.volume_binding import volumes_of
 from descheduler.scheduler.what_if import View
 

@@ -75,7 +75,7 @@ class Clearings:
         self._cycle, self._running, self._pending, self._most = cycle, running, pending, most
         resources = running.resources
         self.size = resources.sizes([pending.template])
-        self.open: Mask = cycle.node_mask & cycle.open_to(pending)
+        self.open: Mask = cycle.node_mask & cycle.open_to(pending) & cycle.usable(pending)
         self.large_enough: Mask = self.open & (self.size <= resources.allocatable).all(axis=0)
         self.lacking = self.lacking_beside(resources.used(View.AFTER))
         self.refused: set[Pod] = set()
