@@ -37,7 +37,7 @@ def shell(lab, tmp_path):
 
 
 def test_the_rollout_evicts_nothing_until_its_last_step_and_then_only_a_few(lab, shell, tmp_path):
-    apps = [each for index in range(7) for each in workload(f"app{index}", ["retiring"], 100)]
+    apps = [each for index in range(7) for each in workload(f"app{index}", ["retiring", "n1"], 100)]
     lab.load([node("retiring", taint="retiring"), node("n1"), *apps])
     replace_evicted_pods(lab, "n1")
     preview, install, read_logs, go_live = blocks("A safe rollout", "sh")

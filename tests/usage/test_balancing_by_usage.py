@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from testbed.builders import node, pod
+from testbed.builders import node, pod, workload
 from tests.usage.providers import metrics_policy, metrics_server, node_use, pod_use, prometheus_policy
 
 CLUSTER = [
     *(node(name) for name in ("hot", "cool", "unmeasured")),
-    *(pod(f"hungry-{index}", "hot", 50) for index in range(4)),
+    *workload("hungry", ["hot"] * 4, 50),
     pod("sleepy", "cool", 2800),
 ]
 
