@@ -24,7 +24,7 @@ Percent = Annotated[Count, Field(le=100)]
 
 _DEFAULT_PLUGINS = (*(plugin.__name__ for plugin in PLUGINS), "DefaultPreemption")
 _WITHOUT_EFFECT = (
-    *("PrioritySort", "DefaultBinder", "NodeName", "SchedulingGates", "GangScheduling", "NodeDeclaredFeatures"),
+    *("PrioritySort", "DefaultBinder", "NodeName", "SchedulingGates", "GangScheduling"),
     *("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits"),
     *("TopologyPlacementGenerator", "PodGroupPodsCount", "DeferredPodScheduling"),
 )
