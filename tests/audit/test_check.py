@@ -96,6 +96,12 @@ def test_a_pending_pod_is_named_though_the_guards_keep_the_pods_in_its_way():
     assert "Ready" in finding.obstacles[0]
 
 
+def test_while_many_nodes_are_down_nothing_moves_and_that_is_the_cause_given():
+    result = checked([*TROUBLES["a pod without room"][1], node("down", ready=False)])
+    (finding,) = of_kind(result, Trouble.PENDING)
+    assert result.simulation.evictions == [] and "pauseWhen.unreadyNodes" in finding.obstacles[0]
+
+
 def singles(*homes):
     return [each for index, home in enumerate(homes) for each in deployment(f"app{index}", [home])]
 

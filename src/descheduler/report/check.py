@@ -128,7 +128,8 @@ def _print_policy(audit: Audit, page: Page) -> None:
     simulation = audit.simulation
     page.heading("The suggested policy")
     if not simulation.evictions:
-        page.line("Simulated, it moves no pod.", indent=2)
+        skipped = simulation.cycles[0].plan.skipped
+        page.line(f"Simulated, it moves no pod{f': {skipped}' if skipped else ''}.", indent=2)
     elif simulation.ending is Ending.RESTS:
         page.line(f"Simulated, it comes to rest after {count(len(simulation.cycles) - 1, 'cycle')} of moves.", indent=2)
     else:

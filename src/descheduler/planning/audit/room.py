@@ -76,7 +76,7 @@ def pending_pods(simulation: Simulation, now: datetime) -> Iterator[Finding]:
             strategy=MAKE_ROOM.strategy,
             moves=moves[workload],
             mended=workload not in waiting,
-            obstacles=obstacles.get(workload, ()),
+            obstacles=(last.skipped,) if last.skipped else obstacles.get(workload, ()),
         )
 
 
