@@ -158,7 +158,7 @@ BAD = {
     "bad time": (with_pod(status={"startTime": "today"}), "Pod default/web: .*status.startTime"),
     "deep json": ('{"items":' + "[" * 100_000, "nested too deeply"),
     "deep yaml": ("a: " + "[" * 300, "nested too deeply"),
-    "a later format": (FORMAT_1.read_text().replace('"format":1', '"format":3'), "format 3.*upgrade"),
+    "a later format": (FORMAT_1.read_text().replace('"format":1', '"format":99'), "format 99.*upgrade"),
     "two snapshots": (FORMAT_1.read_text() * 2, "two snapshots"),
 }
 
