@@ -24,8 +24,8 @@ def playing(*manifests):
 
 
 def moved(forecaster, old):
-    forecaster.settle(outlook := forecaster.evict(old))
-    return outlook.forecast.chances
+    forecaster.settle(prediction := forecaster.evict(old))
+    return prediction.forecast.chances
 
 
 def test_fit_refuses_a_move_that_could_preempt_a_bystander():

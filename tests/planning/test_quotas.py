@@ -5,8 +5,10 @@ import pytest
 from descheduler import Cluster, cluster_of, plan, policy_of
 from descheduler.cluster.marks import RELEASED
 from descheduler.cluster.objects import Kind
+from descheduler.cluster.quotas import exceeded_quota
 from descheduler.planning.results import CycleSoFar
-from testbed.builders import NOW, ZONE, apart_from, pod, quota
+from testbed.builders import NOW, ZONE, apart_from, merged, namespace, pod, priority_class, quota
+from testbed.lab import LabError, wait_until
 from tests.planned import details, evicted, plan_of
 from tests.planning.moving import RETIRING, draining, methods, of_kind, single
 
@@ -91,3 +93,38 @@ def test_a_role_that_may_not_list_quotas_surges_without_a_warning():
     cluster = Cluster(cluster_of([*RETIRING, *single()]).objects(), {Kind.QUOTA: "forbidden"})
     result = plan(cluster, policy_of(draining()), NOW)
     assert (methods(result), result.warnings) == ({"web": "surge"}, ())
+
+
+def test_the_api_server_refuses_the_same_pods(lab):
+    sidecar = {"name": "proxy", "image": "i", "restartPolicy": "Always", "resources": {"limits": {"cpu": "1"}}}
+    spec = {"priorityClassName": "gold", "initContainers": [sidecar], **apart_from("db", ZONE, namespaces=["shop"])}
+    quotas = [
+        *(
+            quota({name: hard}, {name: "1"})
+            for name, most in (("cpu", 2500), ("limits.cpu", 4000))
+            for hard in (f"{most - 1}m", f"{most}m")
+        ),
+        *(
+            full(scopes=[scope])
+            for scope in ("Terminating", "NotTerminating", "BestEffort", "CrossNamespacePodAffinity")
+        ),
+        by_class("In", "gold"),
+        by_class("NotIn", "gold"),
+    ]
+    spaces = [f"team-{index}" for index in range(len(quotas))]
+    quotas = [merged(each, {"metadata": {"namespace": space}}) for each, space in zip(quotas, spaces, strict=True)]
+    lab.load([priority_class("gold", 1), *map(namespace, spaces)])
+    lab.etcd.store(quotas)
+
+    def create(space):
+        made = pod("web", owner=None, namespace=space, spec=spec, container=LIMITED)
+        try:
+            return lab.call("POST", f"/api/v1/namespaces/{space}/pods?dryRun=All", made)
+        except LabError as error:
+            assert "exceeded quota" in str(error)
+
+    defaulted = create("default")
+    cluster = cluster_of([*quotas, *(merged(defaulted, {"metadata": {"namespace": space}}) for space in spaces)])
+    foretold = [each.namespace for each in cluster.pods if exceeded_quota(cluster, each.template, {})]
+    assert len(foretold) == 5
+    wait_until(lambda: [space for space in spaces if not create(space)] == foretold, what="the same refusals")

@@ -110,9 +110,9 @@ def _alone(
         forecaster.avoided = state.named(operation.avoid) if operation and operation.avoid else None
         if not surge:
             forecaster.take_off(pod)
-        outlook = forecaster.forecast(pod, surge=surge, list_all=True)
+        prediction = forecaster.forecast(pod, surge=surge, list_all=True)
         forecaster.avoided = None
-        return outlook.forecast, forecaster.verdicts(outlook)
+        return prediction.forecast, forecaster.verdicts(prediction)
 
 
 def _verdict(

@@ -32,8 +32,8 @@ WAITING_TEMPLATES = 64
 
 
 @dataclass(frozen=True)
-class Outlook:
-    """The prospects of one replacement."""
+class Prediction:
+    """A Forecast, with the scheduler's ranking that it comes from."""
 
     pod: Pod
     forecast: Forecast
@@ -81,7 +81,7 @@ class Forecaster:
     def avoided(self, nodes: Mask | None) -> None:
         self.what_if.avoided = nodes
 
-    def evict(self, pod: Pod, *, list_all: bool = False) -> Outlook:
+    def evict(self, pod: Pod, *, list_all: bool = False) -> Prediction:
         self.take_off(pod)
         return self.forecast(pod, list_all=list_all)
 
@@ -90,19 +90,19 @@ class Forecaster:
         if self._waiting and not pod.finished and pod.node_name in self._table.position:
             self._freed.append(self._table.position[pod.node_name])
 
-    def forecast(self, pod: Pod, *, surge: bool = False, list_all: bool = False) -> Outlook:
+    def forecast(self, pod: Pod, *, surge: bool = False, list_all: bool = False) -> Prediction:
         """Where the replacement would land. The pod has been taken off, or for a surge, not yet."""
         template, note, harm, pinned_to, waits, lost = self._replacement(pod)
         if template is None:
-            return Outlook(pod, Forecast(Fate.NOT_REPLACED, note=note, harm=harm, lost=lost))
+            return Prediction(pod, Forecast(Fate.NOT_REPLACED, note=note, harm=harm, lost=lost))
         if pinned_to:
             fate = Fate.RETURNS if pinned_to == pod.node_name else Fate.MOVES
             node = self._table.position.get(pinned_to)
             if fate is Fate.MOVES and (node is None or not self._has_room(template, node)):
                 harm = harm or f"its template names {pinned_to}, which {'is gone' if node is None else 'has no room'}"
-            return Outlook(pod, Forecast(fate, {pinned_to: 1.0}, note=note, harm=harm), node, template=template)
+            return Prediction(pod, Forecast(fate, {pinned_to: 1.0}, note=note, harm=harm), node, template=template)
         if reason := self._unknown(template):
-            return Outlook(pod, Forecast(Fate.UNKNOWN, note=reason, harm=harm))
+            return Prediction(pod, Forecast(Fate.UNKNOWN, note=reason, harm=harm))
         framework, preemptible, harmless = self._framework(template), self._table.none, None
         for view in (View.AFTER,) if waits else (View.DURING, View.AFTER):
             if view is View.AFTER:
@@ -121,19 +121,19 @@ class Forecaster:
             harm = harm or f"its replacement would find no room, and could preempt pods on {node_name}"
         if not ranking.fits:
             forecast = Forecast(Fate.PENDING, {}, 0.0, _why_pending(ranking), could_preempt, harm)
-            return Outlook(pod, forecast, None, ranking, template=template)
+            return Prediction(pod, forecast, None, ranking, template=template)
         nodes, chances = _likeliest(ranking, LISTED_WHEN_SAMPLED if ranking.is_sampled and not list_all else None)
         by_name = dict(zip((self._table.nodes[node].name for node in nodes.tolist()), chances.tolist(), strict=True))
         fate = Fate.RETURNS if by_name.get(pod.node_name, 0) >= 0.5 else Fate.MOVES
         if by_name.keys() != {pod.node_name}:
             harm = harm or self._volume_left_behind(pod, template)
         forecast = Forecast(fate, by_name, round(1 - sum(by_name.values()), 9) + 0.0, note, could_preempt, harm)
-        return Outlook(pod, forecast, int(nodes[0]), ranking, view, template, surge)
+        return Prediction(pod, forecast, int(nodes[0]), ranking, view, template, surge)
 
-    def settle(self, outlook: Outlook) -> None:
+    def settle(self, prediction: Prediction) -> None:
         """Place the replacement, and then the Pending pods that fit in the room which is left."""
-        if outlook.node is not None:
-            self.what_if.place(outlook.pod, outlook.node, outlook.template)
+        if prediction.node is not None:
+            self.what_if.place(prediction.pod, prediction.node, prediction.template)
         self.offer_freed_room()
 
     def offer_freed_room(self) -> None:
@@ -146,15 +146,15 @@ class Forecaster:
                         break
                     self.what_if.place(pod, node, late=True)
 
-    def possible_landings(self, outlook: Outlook, margin: int) -> Iterator[tuple[Ints, Floats]]:
+    def possible_landings(self, prediction: Prediction, margin: int) -> Iterator[tuple[Ints, Floats]]:
         """For each moment at which the replacement may be scheduled: the nodes near the best, and their chances."""
-        if outlook.ranking is None or (template := outlook.template) is None:
-            if outlook.node is not None:
-                yield np.array([outlook.node]), np.ones(1)
+        if prediction.ranking is None or (template := prediction.template) is None:
+            if prediction.node is not None:
+                yield np.array([prediction.node]), np.ones(1)
             return
-        yield outlook.ranking.chances(margin)
-        if outlook.view is View.DURING and self._framework(template).changes_once_evicted_pods_are_gone(template):
-            later = self._rank(outlook.pod, template, View.AFTER, outlook.surge)
+        yield prediction.ranking.chances(margin)
+        if prediction.view is View.DURING and self._framework(template).changes_once_evicted_pods_are_gone(template):
+            later = self._rank(prediction.pod, template, View.AFTER, prediction.surge)
             if later.fits:
                 yield later.chances(margin)
 
@@ -180,11 +180,11 @@ class Forecaster:
         with self._as_itself(pod):
             return self._framework(template).feasible(template, View.AFTER)
 
-    def verdicts(self, outlook: Outlook) -> tuple[NodeVerdict, ...]:
+    def verdicts(self, prediction: Prediction) -> tuple[NodeVerdict, ...]:
         """Every node, the best first."""
-        if (ranking := outlook.ranking) is None:
+        if (ranking := prediction.ranking) is None:
             return ()
-        chances = outlook.forecast.chances or {}
+        chances = prediction.forecast.chances or {}
         rank_of = {int(node): at for at, node in enumerate(ranking.feasible)}
         verdicts = []
         for position, node in enumerate(self._table.nodes):

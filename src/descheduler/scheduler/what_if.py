@@ -54,7 +54,7 @@ Steps = tuple[int, int, int]
 """For each View, by how many pods a node's count changes."""
 
 
-class Change(NamedTuple):
+class LogEntry(NamedTuple):
     pod: Pod
     """The pod that left, or the one that an arrival stands for."""
     node: int
@@ -179,18 +179,18 @@ class WhatIf:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.table = cluster.node_table
-        self.log: list[Change] = []
-        self.reshaped: list[Change] = []
+        self.log: list[LogEntry] = []
+        self.reshaped: list[LogEntry] = []
         """The arrivals whose labels, host ports or anti-affinity are not those of the template they count for."""
         self.leaving: Ints = np.zeros(len(self.table), np.int64)
         """For each node, how many changes wait for an evicted pod to be gone."""
         self.avoided: Mask | None = None
         """Nodes that are taken to have the taint by which replacements are steered."""
         self.allocatable = cache(lambda resource: self.table.allocatable(resource).astype(np.float64))
-        self._standing: list[Change] = []
+        self._standing: list[LogEntry] = []
         self._locations: dict[Template, Locations] = {}
-        self._by_pod: dict[Pod, list[Change]] = defaultdict(list)
-        self._by_node: dict[int, list[Change]] = defaultdict(list)
+        self._by_pod: dict[Pod, list[LogEntry]] = defaultdict(list)
+        self._by_node: dict[int, list[LogEntry]] = defaultdict(list)
         self._tallies: OrderedDict[Hashable, Tally] = OrderedDict()
         self._gauges = cache(lambda name, least: self.gauge(name, lambda spec: spec.requests.get(name, 0), least))
         self._least_priority = ANY_PRIORITY
@@ -198,21 +198,21 @@ class WhatIf:
     def evict(self, pod: Pod) -> None:
         if (node := self.table.position.get(pod.node_name)) is not None:
             live, after, _ = _steps_of(pod)
-            self._apply(Change(pod, node, (-live, -after, 0), pod))
+            self._apply(LogEntry(pod, node, (-live, -after, 0), pod))
 
     def place(self, like: Pod, node: int, template: Template | None = None, *, late: bool = False) -> None:
         """Place a Pending pod, or the replacement of `like`. A late one arrives once the evicted pods are gone."""
         template = template or like.template
         differs = template is not like.template or like.resized
         actual = replace(like, template=template, resized=None) if differs else like
-        self._apply(Change(like, node, _LATE_ARRIVAL if late else _ARRIVAL, actual))
+        self._apply(LogEntry(like, node, _LATE_ARRIVAL if late else _ARRIVAL, actual))
 
     def release(self, pod: Pod) -> None:
         """As a surge does: the pod runs on, without the label by which its ReplicaSet selects it."""
         if (node := self.table.position.get(pod.node_name)) is not None:
             labels = {key: value for key, value in pod.template.labels.items() if key != TEMPLATE_HASH}
-            self._apply(Change(pod, node, (-1, -1, -1), pod))
-            self._apply(Change(pod, node, _ARRIVAL, replace(pod, template=replace(pod.template, labels=labels))))
+            self._apply(LogEntry(pod, node, (-1, -1, -1), pod))
+            self._apply(LogEntry(pod, node, _ARRIVAL, replace(pod, template=replace(pod.template, labels=labels))))
 
     def mark(self) -> int:
         """A point to roll back to. It is also the number of changes that stand."""
@@ -249,7 +249,7 @@ class WhatIf:
         finally:
             self._least_priority = ANY_PRIORITY
 
-    def _apply(self, change: Change) -> None:
+    def _apply(self, change: LogEntry) -> None:
         self.log.append(change)
         self._standing.append(change)
         self.locations(change.pod.template).add(change.node, change.steps)

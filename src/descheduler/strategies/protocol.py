@@ -90,7 +90,7 @@ class Cycle(Protocol):
 
     @property
     def nodes(self) -> Sequence[Node]:
-        """The Ready nodes that the policy selects."""
+        """The Ready nodes that the policy and the profile select."""
 
     @property
     def node_mask(self) -> Mask:

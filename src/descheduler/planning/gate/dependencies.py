@@ -9,7 +9,7 @@ import numpy as np
 
 from descheduler.cluster.pods import Pod, Template
 from descheduler.planning.gate.state import CycleState
-from descheduler.scheduler.forecaster import Outlook
+from descheduler.scheduler.forecaster import Prediction
 from descheduler.scheduler.what_if import View
 
 
@@ -30,18 +30,18 @@ class Dependencies:
     def leaving(self, node: int) -> list[int]:
         return self._leaving.get(node, [])
 
-    def of(self, outlook: Outlook, *, measured: bool) -> Iterator[int]:
+    def of(self, prediction: Prediction, *, measured: bool) -> Iterator[int]:
         """Those that move its replicas or pods that its rules select, and those that free a node where it may land.
 
         A replacement that fits while evicted pods still terminate needs no such node, unless a measure judged it.
         """
-        pod = outlook.pod
+        pod = prediction.pod
         if (last := self._last_of_workload.get(self._workloads.name_of(pod))) is not None:
             yield last
         yield from (self._last_of_template[t] for t in self._selected_by(pod) if t in self._last_of_template)
-        fits_where_pods_left = outlook.ranking is None or self._is_left[outlook.ranking.feasible].any()
-        if fits_where_pods_left and (measured or outlook.view is View.AFTER):
-            candidates = outlook.candidates
+        fits_where_pods_left = prediction.ranking is None or self._is_left[prediction.ranking.feasible].any()
+        if fits_where_pods_left and (measured or prediction.view is View.AFTER):
+            candidates = prediction.candidates
             for node in candidates[self._is_left[candidates]].tolist():
                 yield from self._leaving[node]
 

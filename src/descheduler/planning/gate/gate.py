@@ -99,7 +99,7 @@ class Gate:
             for each in together:
                 state.forecaster.take_off(each.candidate.pod)
             for each in together:
-                state.forecaster.settle(each.outlook)
+                state.forecaster.settle(each.prediction)
         state.taken.update(proposal.pods)
         self._changed()
         if self._rehearsed is not None:
@@ -173,7 +173,7 @@ class Gate:
     ) -> PlayedTrial:
         nodes = self._state.cluster.nodes
         names = frozenset() if avoid is None else frozenset(nodes[at].name for at in np.flatnonzero(avoid).tolist())
-        forecasts = tuple(each.outlook.forecast for each in played)
+        forecasts = tuple(each.prediction.forecast for each in played)
         return PlayedTrial(proposal, forecasts, names, played, is_swap, self._version)
 
     def _likeness(self, candidate: Candidate) -> Hashable:
@@ -183,17 +183,20 @@ class Gate:
         if not self._judges_by_template or pod.resized or (owner and owner.kind != "ReplicaSet"):
             return pod
         use = self._state.cluster.usage.pods.get((pod.namespace, pod.name))
-        return pod.template, pod.node_name, pod.finished, pod.terminating, candidate.method, use and tuple(use.items())
+        state = pod.finished, pod.terminating, pod.status.ready
+        return pod.template, pod.node_name, state, candidate.method, use and tuple(use.items())
 
     def _counts_on(self, played: Played, proposal: Proposal) -> Iterator[int]:
         candidate = played.candidate
         if candidate.by.placement is not Placement.ANY or candidate.method is Method.SURGE:
-            yield from self._dependencies.of(played.outlook, measured=candidate.by.improving and not proposal.targets)
+            yield from self._dependencies.of(
+                played.prediction, measured=candidate.by.improving and not proposal.targets
+            )
         if proposal.empties or proposal.makes_room_for:
             yield from self._dependencies.leaving(candidate.by.position(candidate.pod))
 
     def _eviction(self, played: Played, proposal: Proposal, group: int | None) -> Eviction:
-        candidate, forecast = played.candidate, played.outlook.forecast
+        candidate, forecast = played.candidate, played.prediction.forecast
         by, pod = candidate.by, candidate.pod
         must_move = by.strategy.measure is not None
         awaited = pod.status.ready and proposal.require_fit and REQUEST_EVICT_ONLY not in pod.template.annotations

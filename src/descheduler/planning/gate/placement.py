@@ -14,7 +14,7 @@ from descheduler.planning.gate.scope import Scope
 from descheduler.planning.gate.state import CycleState
 from descheduler.planning.results import Objection, Rule
 from descheduler.scheduler.forecast import Fate, Forecast
-from descheduler.scheduler.forecaster import Outlook
+from descheduler.scheduler.forecaster import Prediction
 from descheduler.strategies.protocol import Move, Proposal
 
 CONFIDENCE = 0.95
@@ -22,7 +22,7 @@ _REMEMBERED_TARGETS = 512
 SCORE_MARGIN = 2
 """A node this close to the best score is judged as if it tied: the cluster shifts a little while pods move."""
 
-Landings = list[tuple[Ints, Floats]]
+NodeChances = list[tuple[Ints, Floats]]
 """For each moment at which a replacement may be scheduled: the nodes near the best, and their chances."""
 Faults = list[tuple[Mask, str]]
 """Over some nodes: those that are wrong for one reason, with the reason. It is empty for the pod's own node."""
@@ -92,14 +92,14 @@ class LandingJudge:
         self._chance = 1.0
         self.gained = False
 
-    def needs_landings(self, outlook: Outlook) -> bool:
+    def needs_landings(self, prediction: Prediction) -> bool:
         """A move that mends a hard rule wherever it lands needs none, which saves most of the time in a large drain."""
-        pod, by = outlook.pod, self._by
+        pod, by = prediction.pod, self._by
         if self._proposal.targets or self._closed(pod):
             return True
         if not self._improving or not pod.node_name:
             return False
-        if outlook.ranking is None or not by.mends_hard_rule(pod):
+        if prediction.ranking is None or not by.mends_hard_rule(pod):
             return True
         change = by.change(Move(pod, by.position(pod), self._state.forecaster.open_to(pod)))
         mends = change is not None and bool((change < 0).all())
@@ -107,9 +107,9 @@ class LandingJudge:
         return not mends
 
     def misplacement(
-        self, outlook: Outlook, landings: Landings, *, must_gain: bool, steer: bool
+        self, prediction: Prediction, landings: NodeChances, *, must_gain: bool, steer: bool
     ) -> Misplacement | None:
-        pod, least_chance, gains = outlook.pod, 1.0, outlook.node is not None
+        pod, least_chance, gains = prediction.pod, 1.0, prediction.node is not None
         for targets, chances in landings:
             faults, change = self._faults(pod, targets, must_gain)
             good = _faultless(faults, targets)
@@ -118,9 +118,9 @@ class LandingJudge:
             if not objection and self._chance * least_chance < CONFIDENCE - 1e-9:
                 objection = self._explained(pod, targets, chances, faults)
             if objection:
-                return Misplacement(objection, self._outranking(outlook, landings, must_gain) if steer else None)
+                return Misplacement(objection, self._outranking(prediction, landings, must_gain) if steer else None)
             gains = gains and change is not None and bool((change[good] < 0).all())
-        if outlook.forecast.fate is Fate.UNKNOWN and (
+        if prediction.forecast.fate is Fate.UNKNOWN and (
             objection := self._closed_node(pod, self._state.forecaster.open_to(pod))
         ):
             return Misplacement(objection)
@@ -172,13 +172,13 @@ class LandingJudge:
                 return Objection(rule, f"its replacement could land on {self._by.cluster.nodes[closed[0]].name}, {why}")
         return None
 
-    def _outranking(self, outlook: Outlook, landings: Landings, must_gain: bool) -> Ints | None:
-        if (ranking := outlook.ranking) is None:
+    def _outranking(self, prediction: Prediction, landings: NodeChances, must_gain: bool) -> Ints | None:
+        if (ranking := prediction.ranking) is None:
             return None
         near_best = np.concatenate([targets for targets, _ in landings])
         nodes = np.concatenate((ranking.feasible, near_best))
-        closed = [(wrong[nodes], why) for _, wrong, why in self._closed(outlook.pod)]
-        good = _faultless(self._faults(outlook.pod, nodes, must_gain)[0] + closed, nodes)
+        closed = [(wrong[nodes], why) for _, wrong, why in self._closed(prediction.pod)]
+        good = _faultless(self._faults(prediction.pod, nodes, must_gain)[0] + closed, nodes)
         if not (good_totals := ranking.totals[good[: len(ranking.feasible)]]).size:
             return None
         in_the_way = np.append(ranking.totals >= good_totals.max() - SCORE_MARGIN, np.ones(len(near_best), np.bool_))

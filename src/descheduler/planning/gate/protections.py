@@ -102,7 +102,10 @@ class Protections:
     def _local_storage_objections(self, template: Template) -> Iterator[Objection]:
         patterns, volumes = self._evictor.scratch_volumes, template.spec.local_volumes
         if kept := [each for each in volumes if patterns is None or not is_scratch(each, template, patterns)]:
-            names = some_of([f"the {each.kind} {each.name or 'whose name was not saved'}" for each in kept], 3)
+            by_kind = {
+                each.kind: [other.name or "(unnamed)" for other in kept if other.kind == each.kind] for each in kept
+            }
+            names = " and ".join(f"the {kind} {some_of(of_kind, 10)}" for kind, of_kind in by_kind.items())
             yield Objection(Rule.LOCAL_STORAGE, f"it {'has' if patterns is None else 'may keep data in'} {names}")
 
     def _claim_objections(self, template: Template) -> Iterator[Objection]:

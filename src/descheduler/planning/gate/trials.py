@@ -16,8 +16,8 @@ from descheduler.planning.gate.placement import (
     CONFIDENCE,
     SCORE_MARGIN,
     LandingJudge,
-    Landings,
     Measures,
+    NodeChances,
     closed_to,
     does_not_fit,
     would_be_lost,
@@ -27,7 +27,7 @@ from descheduler.planning.gate.state import CycleState
 from descheduler.planning.results import Method, Objection, Rule
 from descheduler.policy.model import Placement
 from descheduler.scheduler.forecast import Fate
-from descheduler.scheduler.forecaster import Outlook
+from descheduler.scheduler.forecaster import Prediction
 from descheduler.strategies.protocol import Move, Proposal
 
 MOST_OTHER_TAINTS = 20
@@ -37,7 +37,7 @@ _ROUNDS_FOR_EACH_POD = 4
 @dataclass(frozen=True)
 class Played:
     candidate: Candidate
-    outlook: Outlook
+    prediction: Prediction
     helps_on: Mask | None = None
 
 
@@ -68,28 +68,28 @@ class Trials:
             for candidate in candidates:
                 pod, last = candidate.pod, candidate is candidates[-1]
                 if candidate.method is Method.SURGE:
-                    outlook = forecaster.forecast(pod, surge=True)
-                    landings = self._landings(outlook)
+                    prediction = forecaster.forecast(pod, surge=True)
+                    landings = self._landings(prediction)
                     forecaster.take_off(pod)
-                    if obstacle := self._why_no_surge(outlook):
+                    if obstacle := self._why_no_surge(prediction):
                         return Miss(pod, Objection(Rule.PLACEMENT, obstacle), no_surge=obstacle)
                 else:
-                    outlook, landings = forecaster.evict(pod), None
+                    prediction, landings = forecaster.evict(pod), None
                 if strict or by.placement is not Placement.ANY:
                     may_wait = not proposal.require_fit or not pod.node_name
-                    if objection := does_not_fit(outlook.forecast, may_wait=may_wait):
-                        return Miss(pod, objection, fits_nowhere=outlook.forecast.fate is Fate.PENDING)
-                elif objection := would_be_lost(by, pod, outlook.forecast):
+                    if objection := does_not_fit(prediction.forecast, may_wait=may_wait):
+                        return Miss(pod, objection, fits_nowhere=prediction.forecast.fate is Fate.PENDING)
+                elif objection := would_be_lost(by, pod, prediction.forecast):
                     return Miss(pod, objection)
                 must_gain = last and not judge.gained
-                if judge.needs_landings(outlook):
-                    landings = landings or self._landings(outlook)
-                    if wrong := judge.misplacement(outlook, landings, must_gain=must_gain, steer=steer):
+                if judge.needs_landings(prediction):
+                    landings = landings or self._landings(prediction)
+                    if wrong := judge.misplacement(prediction, landings, must_gain=must_gain, steer=steer):
                         return Miss(pod, wrong.objection, wrong.outranking)
                 helps_on = judge.helps_on(pod, must_gain=must_gain) if self._state.policy.moves else None
-                played.append(Played(candidate, outlook, helps_on))
+                played.append(Played(candidate, prediction, helps_on))
                 if not last or proposal.makes_room_for:
-                    forecaster.settle(outlook)
+                    forecaster.settle(prediction)
             for waiting in proposal.makes_room_for:
                 if not forecaster.what_if.has_placed(waiting):
                     return Miss(pod, Objection(Rule.PLACEMENT, f"{waiting} would still not be placed"))
@@ -131,17 +131,17 @@ class Trials:
             for candidate in candidates:
                 forecaster.take_off(candidate.pod)
             for candidate, other in zip(candidates, reversed(candidates), strict=True):
-                outlook, node = forecaster.forecast(candidate.pod), other.by.position(other.pod)
-                if objection := does_not_fit(outlook.forecast, may_wait=False):
+                prediction, node = forecaster.forecast(candidate.pod), other.by.position(other.pod)
+                if objection := does_not_fit(prediction.forecast, may_wait=False):
                     return Miss(candidate.pod, objection)
-                landings = self._landings(outlook)
+                landings = self._landings(prediction)
                 closed = closed_to(self._state, candidate.pod, checks_placement=True)
                 risky = any(nodes[n].any() for _, nodes, _ in closed for n, _ in landings)
                 if risky or not landings or any(c[n == node].sum() < CONFIDENCE for n, c in landings):
                     detail = f"its replacement would not surely get the place of {other.pod}"
                     return Miss(candidate.pod, Objection(Rule.PLACEMENT, detail))
-                forecaster.settle(outlook)
-                played.append(Played(candidate, outlook, self._state.named(frozenset({other.pod.node_name}))))
+                forecaster.settle(prediction)
+                played.append(Played(candidate, prediction, self._state.named(frozenset({other.pod.node_name}))))
         if not self._swap_helps(played):
             return Miss(candidates[0].pod, Objection(Rule.PLACEMENT, "the swap would not help"))
         return played
@@ -161,19 +161,21 @@ class Trials:
         mends = any(each.candidate.by.mends_hard_rule(each.candidate.pod) for each in played)
         return all(net[by] < 0 for by in proposers) and (mends or all(change <= 0 for change in net.values()))
 
-    def _landings(self, outlook: Outlook) -> Landings:
-        return [] if outlook.node is None else list(self._state.forecaster.possible_landings(outlook, SCORE_MARGIN))
+    def _landings(self, prediction: Prediction) -> NodeChances:
+        return (
+            [] if prediction.node is None else list(self._state.forecaster.possible_landings(prediction, SCORE_MARGIN))
+        )
 
-    def _why_no_surge(self, outlook: Outlook) -> str | None:
+    def _why_no_surge(self, prediction: Prediction) -> str | None:
         """Asked once the old pod is off its node."""
-        forecast = outlook.forecast
+        forecast = prediction.forecast
         if forecast.harm:
             return forecast.harm
-        if outlook.node is None:
+        if prediction.node is None:
             return f"its replacement has no sure place while it still runs: {forecast.note}"
-        spec = outlook.pod.spec
+        spec = prediction.pod.spec
         has_rules = spec.affinity or any(constraint.hard for constraint in spec.spread)
-        if has_rules and not self._state.forecaster.feasible(outlook.pod)[outlook.candidates].all():
+        if has_rules and not self._state.forecaster.feasible(prediction.pod)[prediction.candidates].all():
             return "its workload's hard rules could be broken once it has gone"
         return None
 
