@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from testbed.builders import READ_AND_EVICT, apart_from, budget, node, pod, policy, workload
+from testbed.builders import HOST, READ_AND_EVICT, apart_from, budget, node, pod, policy, workload
 from testbed.lab import object_path
 from tests.running.proxy import refusal
 from tests.running.scenes import NODES, once, remove, singles, taints, terminating
@@ -158,3 +158,14 @@ def test_pods_that_go_only_together_all_stay_if_the_last_would_be_refused(lab, p
     assert start(policy=packing, kubeconfig=proxy.kubeconfig).exit_code() == 0
     assert [request.status for request in proxy.evictions] == [201, 201, 400]
     assert terminating(lab) == []
+
+
+def test_without_guards_too_room_is_not_made_by_half(lab, proxy, start):
+    large = pod("large", millicpu=3800, spec={"nodeSelector": {HOST: "n1"}})
+    lab.load([node("n1"), node("n2", cpu=16), *singles("ab", "n1", 1500), large])
+    proxy.intercept = lambda request: request.evicts == "b-0" and refusal(400, "admission webhook denied the request")
+
+    run = start(policy=policy(MakeRoom={"minPendingSeconds": 0}), kubeconfig=proxy.kubeconfig)
+
+    assert run.exit_code() == 0
+    assert (run.logged("Planned strategy")[0]["evictions"], terminating(lab)) == (2, [])

@@ -1,5 +1,7 @@
 """Following, the slow start, the journal and the Lease. Unless a test says so, no pod starts until the test lets it."""
 
+import pytest
+
 from testbed.builders import READ_AND_EVICT, pod, running_status, workload
 from testbed.lab import object_path
 from tests.running.scenes import JOURNAL, NODES, bring_to_life, journal, outcomes, singles, taints, terminating
@@ -8,7 +10,7 @@ LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/descheduler-
 
 
 def following(ready_within="5m", **settings):
-    return taints(guards={"placement": "Fit"}, moves={"readyWithin": ready_within}, **settings)
+    return taints(guards={"placement": "Fit"}, moves={"readyWithin": ready_within, "stableFor": "200ms"}, **settings)
 
 
 def starting(lab):
@@ -42,7 +44,7 @@ def test_a_node_that_starts_no_pod_gets_one_and_the_next_run_remembers(lab, star
     assert second.exit_code() == 0
 
     assert (first.evicted, second.evicted) == (["a-0"], [])
-    assert "was not Ready on new within" in first.stderr
+    assert "is not Ready on new" in first.stderr
     assert [(each["workload"], each["node"]) for each in journal(lab, "failures")] == [("default/ReplicaSet/a", "new")]
 
 
@@ -104,14 +106,23 @@ def test_unready_pods_hold_up_nothing_and_the_journal_is_written_a_few_times(lab
     assert sum("configmaps" in request.path and request.method != "GET" for request in proxy.requests) == 2
 
 
-def test_without_permission_for_the_journal_and_the_lease_a_loop_warns_once_and_remembers(lab, loop):
+JOURNAL_RULES = {"configmaps": "", "leases": "coordination.k8s.io"}
+
+
+@pytest.mark.parametrize("lacking", ["get configmaps", "create configmaps", "update leases", "create leases"])
+def test_without_permission_for_the_journal_or_the_lease_nothing_is_evicted_and_the_rule_is_named(lab, start, lacking):
     lab.load([*NODES, *workload("web", ["old", "old"])])
+    rules = [
+        {"apiGroups": [group], "resources": [resource], "verbs": [verb]}
+        for resource, group in JOURNAL_RULES.items()
+        for verb in ("get", "create", "update")
+        if f"{verb} {resource}" != lacking
+    ]
 
-    run = loop(policy=following("1s"), kubeconfig=lab.grant(READ_AND_EVICT))
-    run.run_cycles(3)
+    run = start(policy=following(), kubeconfig=lab.grant([*READ_AND_EVICT, *rules]))
 
-    assert run.evicted == ["web-0"]
-    assert len(run.logged("only within this process")) == len(run.logged("Nothing keeps two runs")) == 1
+    assert (run.exit_code(), terminating(lab)) == (1, [])
+    assert all(word in run.errors[-1] for word in lacking.split())
 
 
 def test_a_damaged_journal_stops_all_moves_and_is_kept(lab, start):

@@ -12,8 +12,14 @@ from tests.moves.stage import DEPLOYMENTS, deployment, is_released, keeps, name_
 from tests.running.proxy import HANG_UP
 from tests.running.scenes import taints
 
-SURGE = taints(guards={"minAvailablePerWorkload": 1}, moves={"surge": "WhenNeeded", "readyWithin": "60s"})
-STEER = policy(RemoveDuplicates={}, guards={"placement": "Improve"}, moves={"steer": True, "readyWithin": "60s"})
+SURGE = taints(
+    guards={"minAvailablePerWorkload": 1}, moves={"surge": "WhenNeeded", "readyWithin": "60s", "stableFor": "200ms"}
+)
+STEER = policy(
+    RemoveDuplicates={},
+    guards={"placement": "Improve"},
+    moves={"steer": True, "readyWithin": "60s", "stableFor": "200ms"},
+)
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/descheduler-journal"
 SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
 

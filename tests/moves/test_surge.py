@@ -5,6 +5,7 @@ import pytest
 from testbed.builders import node, policy, prefers
 from testbed.lab import object_path
 from tests.moves.stage import deployment, is_released, keeps
+from tests.running.proxy import refusal
 from tests.running.scenes import bring_to_life, events, journal, singles, taints
 
 NO_PATCH = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch", "create", "update"]}]
@@ -17,12 +18,14 @@ PREFERRING_FAST = [
 
 def surging(ready_within="5m"):
     guards = {"placement": "Fit", "minAvailablePerWorkload": 1, "honorOptOuts": True}
-    return taints(guards=guards, moves={"surge": "WhenNeeded", "readyWithin": ready_within})
+    return taints(guards=guards, moves={"surge": "WhenNeeded", "readyWithin": ready_within, "stableFor": "200ms"})
 
 
-def steering():
+def steering(**more):
     low = {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 50}}
-    return policy(LowNodeUtilization=low, guards={"placement": "Improve"}, moves={"steer": True})
+    return policy(
+        LowNodeUtilization=low, guards={"placement": "Improve"}, moves={"steer": True, "stableFor": "200ms"}, **more
+    )
 
 
 def ends(lab):
@@ -89,6 +92,39 @@ def test_a_pod_that_opts_out_during_its_surge_is_not_evicted(lab, stage, mid_sur
     assert (run.logged("Move failed"), reported(lab)) == ([], [("Normal", "MoveCalledOff")])
     [called_off] = run.logged("Move called off")
     assert "karpenter.sh/do-not-disrupt" in called_off["cause"]
+
+
+def test_an_undo_makes_the_replica_set_delete_the_replacement_and_no_older_pod(lab, stage, start):
+    stage.set(deployment("web", 2))
+    stage.hold_new_pods()
+    run = start(policy=taints(guards={"honorOptOuts": True}, moves={"surge": "Always", "stableFor": "1s"}))
+    run.until(lambda: stage.places() == ["new", "old", "old"])
+
+    for each in stage.pods():
+        lab.call("PATCH", object_path(each), {"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}})
+    stage.start_new_pods()
+
+    assert run.exit_code() == 0
+    stage.expect_clean()
+    assert set(lab.pods()) == stage.first
+
+
+def test_admission_is_told_that_a_dry_run_is_one(lab, stage, start, proxy):
+    stage.set(deployment("web"))
+    assert start(policy=surging(), kubeconfig=proxy.kubeconfig).exit_code() == 0
+    assert [(each.path.endswith("?dryRun=All"), each.status) for each in proxy.evictions] == [(True, 201), (False, 201)]
+
+
+def test_a_node_that_may_not_be_tainted_costs_only_the_moves_that_need_it(lab, proxy, start):
+    retiring = [node("old", taint="retiring"), *singles("z", "old")]
+    bring_to_life(lab, [*PREFERRING_FAST, *retiring])
+    denial = refusal(422, "ValidatingAdmissionPolicy 'house-rule' denied request")
+    proxy.intercept = lambda request: request.method == "PATCH" and "/nodes/" in request.path and denial
+
+    run = start(policy=steering(RemovePodsViolatingNodeTaints={}), kubeconfig=proxy.kubeconfig)
+
+    assert (run.exit_code(), run.evicted) == (0, ["z-0"])
+    assert [line["node"] for line in run.logged("do without the taint")] == ["fast"]
 
 
 def test_without_patch_on_pods_the_rule_is_named_and_only_what_needs_no_surge_goes(lab, stage, start):

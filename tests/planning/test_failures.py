@@ -1,9 +1,12 @@
 """What the journal's failures do to a Plan."""
 
+from datetime import timedelta
+
 import pytest
+from msgspec.structs import replace
 
 from descheduler import Rule, cluster_of, plan, policy_of
-from descheduler.cluster.journal import Journal, MoveOutcome, MoveRecord
+from descheduler.cluster.journal import FailureKind, Journal, MoveOutcome, MoveRecord
 from descheduler.errors import DeschedulerError
 from descheduler.planning.subjects import resolve
 from testbed.builders import NOW, pod, workload
@@ -59,6 +62,22 @@ def test_three_failures_within_an_hour_pause_everything():
     assert result.skipped == "3 moves have failed within an hour, so all are paused for 15m; the last: it broke"
 
 
+@pytest.mark.parametrize("kind", [FailureKind.REFUSED, FailureKind.WASTED])
+def test_only_replacements_that_do_not_run_pause_everything(kind):
+    failures = tuple(failure(name, 0.1) for name in "axyz")
+    assert names(plan_after(tuple(replace(each, kind=kind) for each in failures), CLUSTER, FOLLOWING)) == ["b"]
+
+
+@pytest.mark.parametrize(("spaces", "going"), [("sss", ["a"]), ("ss", ["a", "shop"]), ("stu", [])])
+def test_replacements_that_cannot_be_created_pause_their_namespace_and_count_once_towards_all(spaces, going):
+    failures = tuple(
+        replace(failure("x", 0.1), workload=f"{space}/ReplicaSet/{at}", kind=FailureKind.NOT_CREATED)
+        for at, space in enumerate(spaces)
+    )
+    cluster = [*RETIRING, pod("a", "old"), pod("shop", "old", namespace="s")]
+    assert names(plan_after(failures, cluster, FOLLOWING)) == going
+
+
 def test_without_moves_the_journal_is_not_heeded():
     assert names(plan_after((failure("a", 0.1),) * 3, CLUSTER, draining(FIT, None))) == ["a", "b"]
 
@@ -69,13 +88,16 @@ def test_nothing_moves_while_the_journal_is_damaged():
 
 
 def test_a_replacement_that_never_came_counts_as_unavailable_until_it_does():
-    def after_losing_one_of_four(count):
-        brokers = [pod(f"broker-{i}", "old", app="broker", owner="BrokerSet") for i in range(count)]
-        lost = failure("broker", 30, "BrokerSet", wanted=4, size=4)
+    def after_losing_one_of_four(count, hours_ago=30, born_hours_ago=400):
+        born = NOW - timedelta(hours=born_hours_ago)
+        brokers = [pod(f"broker-{i}", "old", app="broker", owner="BrokerSet", born=born) for i in range(count)]
+        lost = failure("broker", hours_ago, "BrokerSet", wanted=4, size=4)
         return plan_after((lost,), [*RETIRING, *brokers], draining({"maxUnavailablePerWorkload": 1}, {}))
 
     assert {r.detail for r in after_losing_one_of_four(3).refusals} == {"its workload has 1 of 4 down, and 1 may be"}
     assert names(after_losing_one_of_four(4)) == ["broker-0"]
+    assert names(after_losing_one_of_four(2, born_hours_ago=20)) == ["broker-0"], "its operator has been at work since"
+    assert names(after_losing_one_of_four(2, hours_ago=8 * 24)) == ["broker-0"], "it may have been scaled down"
 
 
 @pytest.mark.parametrize("text", ["deploy/web", "deployments.apps/web", "Deployment/web", "default/Deployment/web"])

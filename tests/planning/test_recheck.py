@@ -110,8 +110,24 @@ def test_a_surge_is_not_finished_for_a_pod_that_has_opted_out_since():
     document, before = draining(GUARDS), [*RETIRING, *deployment("web", ["old"])]
     (eviction,) = plan_of(before, document).evictions
     after = changed(before, of_kind("Pod", before)["metadata"]["name"], {"metadata": OPT_OUT})
-    assert recheck(before, document).finish_surge(eviction, NOW) is None
-    assert recheck(after, document).finish_surge(eviction, NOW).rule is Rule.OPT_OUT
+    assert recheck(before, document).finish(eviction, NOW.timestamp()) is None
+    assert recheck(after, document).finish(eviction, NOW.timestamp()).rule is Rule.OPT_OUT
+
+
+@pytest.mark.parametrize(
+    ("evictor", "rule"),
+    [
+        ({"nodeFit": True}, None),
+        ({"namespaceLabelSelector": {"matchLabels": {"moves": "yes"}}}, Rule.NAMESPACE_SELECTOR),
+        ({"priorityThreshold": {"value": 1}}, Rule.PRIORITY_THRESHOLD),
+    ],
+)
+def test_what_protects_a_pod_still_counts_at_the_finish_but_the_room_that_is_left_does_not(evictor, rule):
+    before = [*RETIRING, namespace("default"), *deployment("web", ["old"], spec={"priority": 5})]
+    (eviction,) = plan_of(before, draining()).evictions
+    stricter = recheck([*before, pod("hog", "new", 7900)], policy(evictor, RemovePodsViolatingNodeTaints={}))
+    objection = stricter.finish(eviction, NOW.timestamp())
+    assert (objection and objection.rule) == rule
 
 
 def test_which_changes_bear_directly_on_an_operation():

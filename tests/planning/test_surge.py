@@ -1,7 +1,7 @@
 import pytest
 
 from descheduler import Rule
-from descheduler.cluster.marks import RELEASED, Release
+from descheduler.cluster.marks import RELEASED, Mark
 from testbed.builders import (
     HOST,
     NOW,
@@ -172,8 +172,8 @@ def test_a_released_pod_is_leaving_already_and_is_not_counted_twice():
     replacement = pod("web-new", "new", app="web", labels=released["metadata"]["labels"], born=NOW, ready=False)
     replacement["metadata"]["ownerReferences"] = [dict(released["metadata"]["ownerReferences"][0])]
     released["metadata"]["ownerReferences"][0]["controller"] = False
-    mark = Release(released["metadata"]["labels"].pop(HASH), NOW.timestamp() + 60)
-    released["metadata"]["annotations"] = {RELEASED: mark.text()}
+    mark = Mark(NOW.timestamp() + 60, "0123abcd", released["metadata"]["labels"].pop(HASH))
+    released["metadata"]["annotations"] = {RELEASED: mark.annotation()}
     plan = plan_of([*RETIRING, *manifests, replacement], draining())
     assert not plan.evictions
     (refusal,) = plan.refusals

@@ -1,7 +1,7 @@
 import pytest
 
 from descheduler.cluster.controllers import Deployment
-from descheduler.cluster.marks import AVOID, RELEASED, Release, expiry_of, release_of
+from descheduler.cluster.marks import AVOID, RELEASED, Mark, expiry_of, release_of
 from descheduler.cluster.nodes import Taint
 from descheduler.cluster.workloads import Workloads
 from descheduler.errors import DeschedulerError
@@ -104,7 +104,12 @@ def test_a_namespace_keeps_only_the_annotations_that_are_read():
 
 @pytest.mark.parametrize(
     ("text", "release"),
-    [(Release("5d8f", 99.2).text(), Release("5d8f", 100)), ("yes", None), ("hash=,deadline=1", None)],
+    [
+        (Mark(99.2, "0123abcd", "5d8f").annotation(), Mark(100, "0123abcd", "5d8f")),
+        ("hash=5d8f,deadline=100", Mark(100, "", "5d8f")),
+        ("yes", None),
+        ("hash=,deadline=1", None),
+    ],
 )
 def test_a_release_is_read_back_unless_it_is_garbled(text, release):
     template = cluster_of([pod("p", annotations={RELEASED: text})]).pods[0].template
@@ -117,7 +122,7 @@ def test_only_our_own_soft_taint_expires():
 
 
 def test_a_released_pod_belongs_to_its_workload_but_is_not_available():
-    released = pod("web-old", "n1", app="web", annotations={RELEASED: Release("abc", 1).text()})
+    released = pod("web-old", "n1", app="web", annotations={RELEASED: "hash=abc,deadline=1"})
     released["metadata"]["ownerReferences"][0]["controller"] = False
     cluster = cluster_of([*workload("web", ["n1"], ready=False), released, pod("bare", "n1", owner=None)])
     workloads = Workloads(cluster)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from descheduler.cluster.objects import Kind, Usage
+from descheduler.cluster.pods import Pod
 from descheduler.kube.client import JSON, PROTOBUF
 from descheduler.kube.feed import Timing
 from descheduler.kube.listing import NOT_ASKED_FOR, read_cluster
@@ -30,26 +31,35 @@ def names(view):
     return [each.name for each in view.cluster().pods]
 
 
+def pod_named(view, name):
+    return view.objects(Kind.POD, "default").get(name)
+
+
+def pod_changes(view):
+    """The names before and after each change of a pod."""
+    names = []
+    view.on_changes = lambda changes: names.extend(
+        (old and old.name, new and new.name) for old, new in changes if isinstance(old or new, Pod)
+    )
+    return names
+
+
 def remove(lab, name):
     lab.call("DELETE", f"{object_path(pod(name))}?gracePeriodSeconds=0")
 
 
 @pytest.mark.parametrize("accept", [PROTOBUF, JSON])
 def test_the_view_follows_the_cluster_and_equals_a_fresh_list(lab, client, accept):
-    changes = []
-
-    def on_pod(old, new):
-        changes.append((old and old.name, new and new.name))
-
-    with LiveView(Observed(client, accept), needing(), on_pod, QUICK) as view:
+    with LiveView(Observed(client, accept), needing(), QUICK) as view:
+        changes = pod_changes(view)
         wait_until(view.is_current)
         lab.load([node("n2"), budget("web"), pod("web-2", "n2", app="web")])
         remove(lab, "web-0")
         lab.sync()
         fresh = contents(read_cluster(client, needing()))
         wait_until(lambda: contents(view.cluster()) == fresh and ("web-0", None) in changes)
-        assert view.pod("default", "web-0") is None
-        assert view.pod("default", "web-2").node_name == "n2"
+        assert pod_named(view, "web-0") is None
+        assert pod_named(view, "web-2").node_name == "n2"
     assert changes[:2] == [(None, "web-2"), ("web-2", "web-2")]
 
 
@@ -79,7 +89,7 @@ def test_the_cluster_is_built_again_only_when_something_that_is_read_changes(lab
         lab.call("PATCH", object_path(pod("web-0")), {"metadata": {"annotations": {"note": "unread"}}})
         lab.call("PATCH", object_path(pod("web-1")), {"metadata": {"labels": {"canary": "yes"}}})
         wait_until(lambda: "canary" in view.cluster().pod("default", "web-1").template.labels)
-        assert view.pod("default", "web-0") is first.pod("default", "web-0")
+        assert pod_named(view, "web-0") is first.pod("default", "web-0")
 
 
 def test_a_helpful_kind_is_watched_from_when_a_pod_needs_it_and_the_view_waits_for_it(lab, client):
@@ -95,7 +105,7 @@ def test_a_helpful_kind_is_watched_from_when_a_pod_needs_it_and_the_view_waits_f
         wait_until(view.is_current)
         assert view.cluster().unread[Kind.CLAIM] == NOT_ASKED_FOR and not asked.is_set()
         lab.load([*zonal_volume("data", "a"), pod("db", "n1", spec=mounts("data"))])
-        wait_until(lambda: view.pod("default", "db"))
+        wait_until(lambda: pod_named(view, "db"))
         assert not view.is_current()
         assert Kind.CLAIM in view.cluster().unread
         allowed.set()
@@ -138,8 +148,8 @@ def test_a_watch_that_is_too_old_leads_to_a_new_list(lab, client):
 
 
 def test_after_a_restart_the_view_is_current_only_with_what_it_missed(lab, client):
-    added = []
-    with LiveView(client, needing(), lambda old, new: added.append(new.name), QUICK) as view:
+    with LiveView(client, needing(), QUICK) as view:
+        changes = pod_changes(view)
         wait_until(view.is_current)
         lab.stop("kube-apiserver")
         wait_until(lambda: "cannot reach" in (view.why_not_current() or ""))
@@ -149,7 +159,7 @@ def test_after_a_restart_the_view_is_current_only_with_what_it_missed(lab, clien
         wait_until(view.is_current, 120)
         assert names(view) == ["missed", "web-0", "web-1"]
         restart.join()
-    assert added == ["missed"]
+    assert changes == [(None, "missed")]
 
 
 def test_a_half_open_connection_is_noticed_and_mended(lab, client, tmp_path):
@@ -189,15 +199,16 @@ def test_a_required_kind_that_may_not_be_watched_is_fatal_and_names_the_rule(lab
 
 
 def test_where_it_may_not_watch_a_view_can_list_again_instead(lab, client):
-    rules, added = [{**READ_AND_EVICT[0], "verbs": ["list"]}], []
+    rules = [{**READ_AND_EVICT[0], "verbs": ["list"]}]
     timing = replace(QUICK, relist=0.1)
     with (
         client_of(lab.grant(rules)) as limited,
-        LiveView(limited, needing(), lambda old, new: added.append(new.name), timing) as view,
+        LiveView(limited, needing(), timing) as view,
     ):
+        changes = pod_changes(view)
         wait_until(view.is_current)
         lab.etcd.store([pod("late", "n1")])
-        wait_until(lambda: added == ["late"])
+        wait_until(lambda: changes == [(None, "late")])
         assert view.fatal is None
 
 
@@ -227,6 +238,6 @@ def test_what_is_held_for_sharing_does_not_grow_under_churn(lab, client, monkeyp
         for round_ in range(300):
             lab.etcd.store([pod("churning", "n1", app=f"app-{round_}")])
         lab.etcd.store([pod("new", "n1", app="steady")])
-        wait_until(lambda: view.pod("default", "new"))
-        assert view.pod("default", "new").template is view.pod("default", "old").template
+        wait_until(lambda: pod_named(view, "new"))
+        assert pod_named(view, "new").template is pod_named(view, "old").template
         assert view._feeds[Kind.POD]._decoder.remembered < 200

@@ -27,7 +27,8 @@ class Request:
     @property
     def evicts(self):
         """The name of the pod, if this is an eviction."""
-        return self.path.split("/")[-2] if self.path.endswith("/eviction") else None
+        *_, name, last = self.path.partition("?")[0].split("/")
+        return name if last == "eviction" else None
 
 
 def refusal(code, message, retry_after=None, causes=()):

@@ -1,12 +1,13 @@
 """What becomes of an eviction after its answer, on a clock that the test turns."""
 
-import msgspec
 import pytest
 
 from descheduler.cluster.pods import EVICTION_IN_PROGRESS, REQUEST_EVICT_ONLY
 from descheduler.controller.moves.background import UNCONFIRMED_FOR, BackgroundEvictions
 from descheduler.controller.moves.landings import PENDING_AFTER, Landings
 from descheduler.controller.telemetry.metrics import Metrics
+from descheduler.moves.replacement import Expectation
+from descheduler.moves.view import ClusterView
 from descheduler.planning.results import Eviction
 from descheduler.reading.snapshot import cluster_of
 from descheduler.scheduler.forecast import Fate, Forecast
@@ -33,6 +34,17 @@ def eviction(of, forecast=TO_NEW):
     return Eviction(of, of.namespace, of.name, of.node_name, workload, "main", "Taints", "tainted", forecast)
 
 
+def expecting(metrics, *evictions):
+    landings, known = Landings(metrics), frozenset(each.pod.uid for each in evictions)
+    for each in evictions:
+        landings.expect(each, Expectation(workload="default/ReplicaSet/web", known=known), 0)
+    return landings
+
+
+def view(*manifests):
+    return ClusterView.of(cluster_of(manifests))
+
+
 @pytest.fixture
 def metrics():
     return Metrics(dry_run=False, interval=1)
@@ -53,31 +65,23 @@ def metrics():
     ],
 )
 def test_a_landing_is_held_against_its_forecast(metrics, forecast, node, expected):
-    landings = Landings(metrics, clock := Clock())
-    landings.expect(eviction(replica("web-0", "old"), forecast))
-    unbound, bound = replica("web-1", ""), replica("web-1", node)
+    landings = expecting(metrics, eviction(replica("web-0", "old"), forecast))
 
-    landings.on_pod(None, unbound)
-    landings.expire(lambda *_: unbound)
+    landings.settle(view(pod("web-1", "", app="web")), 1)
     assert metrics.replacements.read() == {}
-    landings.on_pod(unbound, bound)
-    clock.now = PENDING_AFTER
-    landings.expire(lambda *_: bound)
+    landings.settle(view(pod("web-1", node, app="web")), PENDING_AFTER)
 
     assert metrics.replacements.read() == {("main", "Taints", *expected): 1}
 
 
-def test_only_a_new_pod_of_the_same_owner_is_a_replacement(metrics):
-    landings = Landings(metrics)
-    evicted, refused = eviction(replica("web-0", "old")), eviction(replica("db-0", "old", "db"))
-    landings.expect(evicted)
-    landings.expect(refused)
-    landings.withdraw(refused)
+def test_only_a_new_pod_of_the_same_workload_is_a_replacement_and_of_only_one_pod(metrics):
+    landings = expecting(metrics, eviction(replica("web-0", "old")), eviction(replica("web-1", "old")))
+    others = [pod("web-1", "old", app="web"), pod("db-1", "new", app="db")]
 
-    landings.on_pod(replica("web-1", "new"), replica("web-1", "new", ready=False))
-    landings.on_pod(None, replica("db-1", "new", "db"))
+    landings.settle(view(*others), 1)
     assert metrics.replacements.read() == {}
-    landings.on_pod(evicted.pod, msgspec.structs.replace(evicted.pod, uid="reborn", node_name="new"))
+    for now in (2, 3):
+        landings.settle(view(*others, pod("web-2", "new", app="web")), now)
 
     assert metrics.replacements.read() == {("main", "Taints", "moved", "right"): 1}
 

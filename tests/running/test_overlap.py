@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from descheduler.controller.moves.execution import most_in_flight
+from descheduler.controller.executor import most_in_flight
 from testbed.builders import budget
 from testbed.lab import wait_until
 from testbed.process import SUMMARY
@@ -18,47 +18,43 @@ def test_requests_do_not_overlap_under_the_default_rate_limit():
     assert [most_in_flight(qps) for qps in (0, 5, 50, 51, -1)] == [1, 1, 1, 32, 32]
 
 
-def test_up_to_three_pass_an_unanswered_eviction_and_sigterm_accounts_for_them_all(lab, proxy, start):
-    lab.load([*NODES, *misplaced(*WARM_UP, "held", *"pqrstu")])
-    proxy.intercept = lambda request: request.evicts == "held" and proxy.closing.wait()
+def holding_after(proxy, successes, answer=lambda request: None):
+    """Every eviction of a pod `z-…` is held, once all others have been answered."""
+    proxy.intercept = lambda request: answer(request) or ((request.evicts or "")[:1] == "z" and proxy.closing.wait())
+    return [f"a-{number:03}" for number in range(successes)], [f"z-{number:02}" for number in range(40)]
+
+
+def held(proxy):
+    return sorted(request.evicts for request in proxy.evictions if request.evicts.startswith("z"))
+
+
+@pytest.mark.parametrize(("successes", "in_flight"), [(19, 1), (21, 4), (50, 10), (200, 32)])
+def test_more_overlap_the_longer_all_goes_well_and_sigterm_accounts_for_them_all(
+    lab, proxy, start, successes, in_flight
+):
+    before, after = holding_after(proxy, successes)
+    lab.load([*NODES, *misplaced(*before, *after)])
     run = start(kubeconfig=proxy.kubeconfig)
-    run.until(lambda: "r" in terminating(lab) and len(events(lab)) == len(WARM_UP))
+    run.until(lambda: len(held(proxy)) >= in_flight and len(events(lab)) == successes)
 
     assert run.terminate() == 0
 
-    assert run.evicted == terminating(lab) == [*WARM_UP, *"pqr"]
-    assert [line["pod"]["name"] for line in run.logged("may have been evicted")] == ["held"]
-    assert run.logged(SUMMARY)[0]["untried"] == 3
-
-
-@pytest.mark.parametrize(("successes", "passing"), [(50, 9), (200, 31)])
-def test_more_overlap_the_longer_all_goes_well_up_to_a_bound(lab, proxy, start, successes, passing):
-    before, after = [f"a-{number:03}" for number in range(successes)], [f"z-{number:02}" for number in range(40)]
-    lab.load([*NODES, *misplaced(*before, "held", *after)])
-    proxy.intercept = lambda request: request.evicts == "held" and proxy.closing.wait()
-    run = start(kubeconfig=proxy.kubeconfig)
-    run.until(lambda: len(terminating(lab)) >= successes + passing and len(events(lab)) == successes)
-
-    assert run.terminate() == 0
-
-    assert run.evicted == terminating(lab) == [*before, *after[:passing]]
-    assert run.logged(SUMMARY)[0]["untried"] == len(after) - passing
+    assert sorted(run.evicted) == terminating(lab) == before
+    assert [line["pod"]["name"] for line in run.logged("may have been evicted")] == held(proxy) == after[:in_flight]
+    assert run.logged(SUMMARY)[0]["untried"] == len(after) - in_flight
 
 
 def test_after_a_refusal_each_eviction_waits_again(lab, proxy, start):
-    before, after = [f"a-{number:02}" for number in range(50)], [f"z-{number:02}" for number in range(20)]
-    lab.load([*NODES, *misplaced(*before, "refused", *after)])
     denied = refusal(403, 'admission webhook "keep" denied the request')
-    proxy.intercept = lambda request: (
-        denied if request.evicts == "refused" else request.evicts == after[9] and proxy.closing.wait()
-    )
+    before, after = holding_after(proxy, 50, lambda request: request.evicts == "refused" and denied)
+    web = [*misplaced("refused", app="web"), *misplaced("waits", app="web"), budget("web", 2)]
+    lab.load([*NODES, *misplaced(*before, *after), *web])
     run = start(kubeconfig=proxy.kubeconfig)
-    run.until(lambda: after[9] in [request.evicts for request in proxy.evictions] and len(events(lab)) == 59)
+    run.until(lambda: held(proxy) and len(events(lab)) == 51)
 
     assert run.terminate() == 0
 
-    assert run.evicted == terminating(lab) == [*before, *after[:9]]
-    assert run.logged(SUMMARY)[0]["untried"] == 10
+    assert held(proxy) == after[:1]
 
 
 def test_events_overlap_as_well_and_each_is_written_once(lab, proxy, start):

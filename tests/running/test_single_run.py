@@ -115,9 +115,8 @@ def test_evictions_keep_to_the_rate_limit(lab, proxy, start):
 
 HURRIED = """
 from descheduler.cli.main import main
-from descheduler.controller import sources
-from descheduler.controller.moves import execution
-execution.PLAN_LIFETIME = sources.LIST_STAYS_FRESH = 0.5
+from descheduler.controller import executor, sources
+executor.PLAN_LIFETIME = sources.LIST_STAYS_FRESH = 0.5
 main()
 """
 

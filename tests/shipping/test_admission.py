@@ -2,11 +2,11 @@
 
 import time
 
-import pytest
-
-from descheduler.controller.moves.marks import MissingPermission, release, restore, set_taint
+from descheduler.cluster.marks import SURPLUS
+from descheduler.controller.moves.writer import DELETION_COST, Writer
 from descheduler.kube.auth.credentials import connect
 from descheduler.kube.listing import read_cluster
+from descheduler.moves.answers import DONE
 from descheduler.planning.needs import needs
 from descheduler.policy.files.load import policy_of
 from testbed.builders import node, pod, policy
@@ -18,6 +18,8 @@ from tests.shipping.rendering import helm
 POD, NODE = "/api/v1/namespaces/default/pods/web", "/api/v1/nodes/n1"
 MOVES = {"moves": {"surge": "WhenNeeded", "steer": True}}
 HASH = "pod-template-hash"
+ANNOTATIONS = {"note": "a", DELETION_COST: "7"}
+LOWEST = "-2147483648"
 THEIRS = {"key": "team", "value": "a", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}
 OURS = {"key": "descheduler/avoid", "value": "1", "effect": "PreferNoSchedule"}
 
@@ -30,6 +32,7 @@ class Account:
         self.api = Api(lab.port, lab.authority.pem, token)
         kubeconfig = lab.write_kubeconfig(lab.dir / "chart.kubeconfig", token)
         self.client = connect(str(kubeconfig), None, search=False)
+        self.writer = Writer(self.client)
 
     def __enter__(self):
         wait_until(lambda: "may change no label" in self.answer("PATCH", POD, labels(a="b")), what="the policy")
@@ -55,12 +58,16 @@ def labels(**changed):
     return {"metadata": {"labels": changed}}
 
 
+def annotations(changed):
+    return {"metadata": {"annotations": changed}}
+
+
 def taints(*each):
     return {"spec": {"taints": list(each)}}
 
 
 def load(lab):
-    web = pod("web", "n1", labels={HASH: "abc"}, annotations={"note": "a"})
+    web = pod("web", "n1", labels={HASH: "abc"}, annotations=ANNOTATIONS)
     web["metadata"]["ownerReferences"][0]["blockOwnerDeletion"] = True
     lab.load([node("n1") | taints(THEIRS), web])
 
@@ -81,6 +88,10 @@ def test_the_marks_of_a_move_pass_and_nothing_else_does(lab):
         (POD, labels(**{HASH: None, "new": "a"}), "no label"),
         (POD, {"metadata": {"annotations": {"note": "b"}}}, "no annotation"),
         (POD, {"metadata": {"annotations": None}}, "no annotation"),
+        (POD, annotations({DELETION_COST: LOWEST}), "deletion cost"),
+        (POD, annotations({DELETION_COST: None}), "deletion cost"),
+        (POD, annotations({DELETION_COST: "9", SURPLUS: "7"}), "deletion cost"),
+        (POD, annotations({DELETION_COST: LOWEST, SURPLUS: "9"}), "deletion cost"),
         (POD, owners(), "no owner"),
         (POD, owners(owner | {"uid": "other"}), "no owner"),
         (POD, owners(owner | {"blockOwnerDeletion": False}), "no owner"),
@@ -102,14 +113,16 @@ def test_the_marks_of_a_move_pass_and_nothing_else_does(lab):
         assert "cannot delete" in account.answer("DELETE", POD)
         assert "cannot patch" in account.answer("PATCH", f"{POD}/status", {"status": {"phase": "Failed"}})
 
-        release(account.client, account.pod(), time.time() + 60)
-        set_taint(account.client, "n1", 1)
+        writer, web = account.writer, account.pod()
+        assert writer.release(web, time.time() + 60) == writer.set_taint("n1", 1) == DONE
         assert HASH not in lab.call("GET", POD)["metadata"]["labels"]
-        assert lab.call("GET", NODE)["spec"]["taints"] == [THEIRS, OURS]
-        restore(account.client, account.pod())
-        set_taint(account.client, "n1", None)
+        assert [each["key"] for each in lab.call("GET", NODE)["spec"]["taints"]] == [THEIRS["key"], OURS["key"]]
+        assert writer.restore(web, surplus=web) == DONE
+        assert lab.call("GET", POD)["metadata"]["annotations"] == {"note": "a", SURPLUS: "7", DELETION_COST: LOWEST}
+        assert "deletion cost" in account.answer("PATCH", POD, annotations({SURPLUS: None}))
+        assert writer.unmark(web) == writer.set_taint("n1", None) == DONE
     meta = lab.call("GET", POD)["metadata"]
-    assert (meta["labels"][HASH], meta["annotations"]) == ("abc", {"note": "a"})
+    assert (meta["labels"][HASH], meta["annotations"]) == ("abc", ANNOTATIONS)
     assert lab.call("GET", NODE)["spec"]["taints"] == [THEIRS]
 
 
@@ -118,14 +131,13 @@ def test_where_owner_references_are_enforced_a_value_lets_it_surge_but_not_delet
     load(lab)
     install_chart(lab, deschedulerPolicy=MOVES)
     with Account(lab) as account:
-        with pytest.raises(MissingPermission, match="OwnerReferencesPermissionEnforcement"):
-            release(account.client, account.pod(), time.time() + 60)
+        assert "OwnerReferencesPermissionEnforcement" in account.writer.release(account.pod(), 1).message
 
         values = {"deschedulerPolicy": MOVES, "rbac": {"ownerReferencesPermissionEnforcement": True}}
         helm("upgrade", "blue", "--namespace=ops", values=values, kubeconfig=lab.kubeconfig)
         wait_until(lambda: "but not delete it" in account.answer("DELETE", POD), what="the new role and policy")
 
-        release(account.client, account.pod(), time.time() + 60)
+        assert account.writer.release(account.pod(), time.time() + 60) == DONE
         assert HASH not in lab.call("GET", POD)["metadata"]["labels"]
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "web"}}
         account.api.call("POST", f"{POD}/eviction", eviction)

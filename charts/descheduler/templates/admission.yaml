@@ -30,6 +30,10 @@ spec:
         string(owner.uid), string(owner.apiVersion), string(owner.kind), string(owner.name),
         string(owner.?blockOwnerDeletion.orValue(false)),
         variables.isPod ? '' : string(owner.?controller.orValue(false))])
+    - name: {{ $side }}Surplus
+      expression: variables.{{ $side }}.metadata.?annotations[?'descheduler/surplus'].optMap(value, string(value))
+    - name: {{ $side }}Cost
+      expression: string(variables.{{ $side }}.metadata.?annotations[?'controller.kubernetes.io/pod-deletion-cost'].orValue(''))
     - name: {{ $side }}Taints
       expression: >-
         variables.{{ $side }}.spec.?taints.orValue([]).filter(taint,
@@ -48,8 +52,16 @@ spec:
     - expression: {{ include "descheduler.unchangedBut" (list "metadata.?labels.orValue({})" "(variables.isPod ? ['pod-template-hash'] : [])") }}
       message: the descheduler may change no label but a pod's pod-template-hash
       reason: Forbidden
-    - expression: {{ include "descheduler.unchangedBut" (list "metadata.?annotations.orValue({})" "(variables.isPod ? ['descheduler/released'] : [])") }}
-      message: the descheduler may change no annotation but a pod's descheduler/released
+    - expression: {{ include "descheduler.unchangedBut" (list "metadata.?annotations.orValue({})" "(variables.isPod ? ['descheduler/released', 'descheduler/surplus', 'controller.kubernetes.io/pod-deletion-cost'] : [])") }}
+      message: the descheduler may change no annotation but a pod's descheduler/released and descheduler/surplus
+      reason: Forbidden
+    - expression: >-
+        variables.beforeSurplus.hasValue() == variables.afterSurplus.hasValue()
+        ? variables.afterSurplus == variables.beforeSurplus && variables.afterCost == variables.beforeCost
+        : variables.afterSurplus.hasValue()
+        ? variables.afterSurplus.value() == variables.beforeCost && variables.afterCost == '-2147483648'
+        : variables.afterCost == variables.beforeSurplus.value()
+      message: the descheduler may lower a pod's deletion cost only while descheduler/surplus keeps the one that it had
       reason: Forbidden
     - expression: >-
         variables.afterOwners.all(owner, owner in variables.beforeOwners)

@@ -46,6 +46,36 @@ class MoveRecord(Struct, frozen=True, omit_defaults=True):
     landed: str = ""
     detail: str = ""
     seconds: float = 0
+    called_off: bool = False
+    """It ended early, and that was no failure."""
+    stable_for: float = 0
+    """How long the replacement had stayed Ready when the move succeeded."""
+    replacement_uid: str = ""
+    replicas: int = 0
+    """How many pods the workload had before the move."""
+    desired: int = 0
+    """How many its controllers wanted."""
+    revision: str = ""
+    """A checksum of those controllers, which a rollout changes."""
+    steady: bool = True
+    """The old pod had not been crashing."""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in (MoveOutcome.FAILED, MoveOutcome.UNDONE) and not self.called_off
+
+
+class FailureKind(StrEnum):
+    """Each holds the workload. They differ in what else they hold."""
+
+    NOT_RUNNING = "notRunning"
+    """It ends the cycle, and counts towards the pause of all moves."""
+    NOT_CREATED = "notCreated"
+    """A quota or admission kept the replacement of an evicted pod out. It counts towards a pause of that namespace."""
+    WASTED = "wasted"
+    """It ends the cycle, as the forecast may be wrong."""
+    REFUSED = "refused"
+    """A surge was not allowed, and nothing was lost."""
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -57,7 +87,10 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     wanted: int = 0
     """If the replacement never came, how many live pods the workload had before the move."""
     size: int = 0
-    """The workload's `Availability.size` at that time."""
+    """How many replicas its controllers wanted."""
+    kind: FailureKind = FailureKind.NOT_RUNNING
+    began: float = 0
+    """The `at` of its operation's moves. One operation is at most one failure."""
 
 
 class Journal(Struct, frozen=True):

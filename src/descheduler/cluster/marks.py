@@ -7,40 +7,59 @@ from __future__ import annotations
 
 import math
 import re
+import zlib
 
 from msgspec import Struct
 
 from descheduler.cluster.nodes import Taint
-from descheduler.cluster.pods import RELEASED, Template
+from descheduler.cluster.pods import RELEASED, SURPLUS, Template
 
-__all__ = ["AVOID", "RELEASED", "Release", "expiry_of", "release_of"]
+__all__ = ["AVOID", "RELEASED", "SURPLUS", "Mark", "expiry_of", "journal_id", "mark_of", "release_of"]
 
 AVOID = "descheduler/avoid"
-"""The key of a PreferNoSchedule taint, whose value is the Unix time at which it expires."""
+"""The key of a PreferNoSchedule taint."""
 
-_UNIX_TIME = "[0-9]{1,11}"
-_RELEASE = re.compile(f"hash=([A-Za-z0-9._-]{{1,63}}),deadline=({_UNIX_TIME})")
+_RELEASE = re.compile(r"hash=([A-Za-z0-9._-]{1,63}),deadline=([0-9]{1,11})(?:,journal=([0-9a-f]{8}))?")
+_AVOID = re.compile(r"([0-9]{1,11})(?:-([0-9a-f]{8}))?")
 
 
-class Release(Struct, frozen=True):
-    """What the annotation RELEASED records about a pod that was taken from its ReplicaSet."""
+class Mark(Struct, frozen=True):
+    """What the annotation RELEASED or the taint AVOID records."""
 
-    hash: str
-    """The value of the `pod-template-hash` label that it had."""
     deadline: float
+    journal: str = ""
+    """The `journal_id` of the install that wrote it. Release 0.1 named none."""
+    hash: str = ""
+    """The value of the `pod-template-hash` label that a released pod had."""
 
-    def text(self) -> str:
-        return f"hash={self.hash},deadline={math.ceil(self.deadline)}"
+    def belongs_to(self, journal: tuple[str, str]) -> bool:
+        return self.journal in ("", journal_id(journal))
+
+    def annotation(self) -> str:
+        return f"hash={self.hash},deadline={math.ceil(self.deadline)},journal={self.journal}"
+
+    def taint(self) -> Taint:
+        return Taint(AVOID, f"{math.ceil(self.deadline)}-{self.journal}", "PreferNoSchedule")
 
 
-def release_of(template: Template) -> Release | None:
+def journal_id(journal: tuple[str, str]) -> str:
+    """The name itself would not fit into the value of a taint."""
+    return f"{zlib.crc32('/'.join(journal).encode()):08x}"
+
+
+def release_of(template: Template) -> Mark | None:
     """None also for a garbled annotation."""
     parts = _RELEASE.fullmatch(template.annotations.get(RELEASED, ""))
-    return Release(parts[1], float(parts[2])) if parts else None
+    return Mark(float(parts[2]), parts[3] or "", parts[1]) if parts else None
+
+
+def mark_of(taint: Taint) -> Mark | None:
+    """None for another program's taint. One of ours with a garbled value has long expired."""
+    if (taint.key, taint.effect) != (AVOID, "PreferNoSchedule"):
+        return None
+    parts = _AVOID.fullmatch(taint.value)
+    return Mark(float(parts[1]), parts[2] or "") if parts else Mark(0.0)
 
 
 def expiry_of(taint: Taint) -> float | None:
-    """None for someone else's taint. One of ours with a garbled value has long expired."""
-    if (taint.key, taint.effect) != (AVOID, "PreferNoSchedule"):
-        return None
-    return float(taint.value) if re.fullmatch(_UNIX_TIME, taint.value) else 0.0
+    return mark.deadline if (mark := mark_of(taint)) else None

@@ -73,7 +73,7 @@ class Workloads:
         if (owner := template.controller) is None:
             return ""
         if controller := self._cluster.controller_of(template):
-            return _top_name(controller)
+            return workload_of(controller)
         hashed = release.hash if (release := release_of(template)) else template.labels.get(TEMPLATE_HASH)
         if owner.kind == "ReplicaSet" and hashed and owner.name.endswith(f"-{hashed}"):
             return f"{template.namespace}/Deployment/{owner.name.removesuffix(f'-{hashed}')}"
@@ -94,11 +94,11 @@ class Workloads:
     def _controllers(self) -> dict[str, list[Controller]]:
         groups = defaultdict(list)
         for controller in self._cluster.controllers.values():
-            groups[_top_name(controller)].append(controller)
+            groups[workload_of(controller)].append(controller)
         return groups
 
 
-def _top_name(controller: Controller) -> str:
+def workload_of(controller: Controller) -> str:
     # One operator's resource may own several StatefulSets, which are no stand-ins for each other.
     top = controller.owner if controller.owner and controller.kind != "StatefulSet" else controller
     return f"{controller.namespace}/{top.kind}/{top.name}"

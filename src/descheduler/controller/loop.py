@@ -14,6 +14,8 @@ from descheduler.controller.policy_file import PolicyFile
 from descheduler.controller.sources import WatchedSource
 from descheduler.controller.telemetry import logs
 from descheduler.errors import DeschedulerError
+from descheduler.moves.view import ClusterView
+from descheduler.planning.needs import needs
 from descheduler.planning.results import Eviction
 
 _POLL = 0.05
@@ -47,7 +49,7 @@ class Loop:
             if not self.cycles.show_dry_run:
                 self._wait_to_see(progress.evicted)
             while (left := next_cycle - time.monotonic()) > 0:
-                self.cycles.pace.sleep(min(left, _CHORES_EVERY))
+                self.cycles.mover.clock.sleep(min(left, _CHORES_EVERY))
                 self._follow_up()
             self._wait_for_view(first=False)
             self._follow_up()
@@ -57,17 +59,17 @@ class Loop:
         give_up_at = time.monotonic() + _LONGEST_LAG
         for eviction in evictions:
             while not self.source.has_changed(eviction.pod) and time.monotonic() < give_up_at:
-                self.cycles.pace.sleep(_POLL)
+                self.cycles.mover.clock.sleep(_POLL)
 
     def _wait_for_view(self, *, first: bool) -> None:
         now = time.monotonic()
         reload_at, remind_at = now, now + _QUIET_WAIT
         while True:
-            self.cycles.pace.checkpoint()
+            self.cycles.mover.clock.checkpoint()
             # Also while waiting: a new policy may need less than the one that cannot be served.
             if now >= reload_at:
                 self.policy_file.reload()
-                self.source.follow(self.policy_file.policy)
+                self.source.watch(needs(self.policy_file.policy))
                 reload_at = now + _CHORES_EVERY
             if (problem := self.source.why_not_current()) is None:
                 return
@@ -76,11 +78,11 @@ class Loop:
             if now >= remind_at:
                 logs.warning("No cycle runs until the view of the cluster is current", cause=problem)
                 remind_at = now + _REMIND_EVERY
-            self.cycles.pace.sleep(_POLL)
+            self.cycles.mover.clock.sleep(_POLL)
             now = time.monotonic()
 
     def _follow_up(self) -> None:
         if self.source.why_not_current() is None:
-            self.landings.expire(self.source.pod)
-            if self.cycles.background:
-                self.cycles.background.settle(self.source.pod)
+            self.landings.settle(ClusterView(self.source.lister), self.cycles.mover.clock.now())
+            if self.cycles.mover.background:
+                self.cycles.mover.background.settle(self.source.pod)

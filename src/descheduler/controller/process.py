@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from descheduler.controller.custody import Custody
+from descheduler.controller.clock import Clock
 from descheduler.controller.cycle import Cycles
 from descheduler.controller.election import Election
+from descheduler.controller.executor import most_in_flight
 from descheduler.controller.loop import Loop
+from descheduler.controller.mover import Mover
 from descheduler.controller.moves.background import BackgroundEvictions
-from descheduler.controller.moves.execution import most_in_flight
 from descheduler.controller.moves.landings import Landings
 from descheduler.controller.moves.progress import Progress
-from descheduler.controller.moves.sender import EvictionSender
-from descheduler.controller.pace import Pace
 from descheduler.controller.policy_file import PolicyFile
 from descheduler.controller.settings import Settings
 from descheduler.controller.shutdown import Shutdown
@@ -28,6 +27,7 @@ from descheduler.kube.auth.credentials import connect
 from descheduler.kube.client import Client
 from descheduler.kube.events import EventWriter
 from descheduler.kube.feed import Timing
+from descheduler.planning.needs import needs
 from descheduler.planning.results import Plan
 
 _EVENTS_PATIENCE = 10.0
@@ -49,32 +49,36 @@ def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], N
 
             closing.enter_context(serving(settings.serving, health, metrics))
         span = closing.enter_context(tracing(settings.tracing, shutdown))
-        pace = Pace(shutdown, health, Election(client, settings.election) if settings.election else None)
+        clock = Clock(shutdown, health, Election(client, settings.election) if settings.election else None)
         landings = Landings(metrics)
         watches = settings.interval or (policy_file.policy.is_guarded and not settings.dry_run)
         timing = Timing() if settings.interval else SINGLE_RUN
-        watched = WatchedSource(client, pace, landings.on_pod, timing) if watches else None
+        watched = WatchedSource(client, clock, timing) if watches else None
         if watched:
             closing.callback(watched.close)
-        source: ClusterSource = watched or ListedSource(client, pace)
+        source: ClusterSource = watched or ListedSource(client, clock)
         overlap = most_in_flight(settings.qps)
         events = None if settings.dry_run else _start_events(client, overlap, shutdown, closing)
-        if pace.election:
-            _stand_by(pace.election, pace, closing)
+        if clock.election:
+            _stand_by(clock.election, clock, closing)
         health.why_not_ready = source.why_not_current
-        metrics.leads = pace.election.leads if pace.election else lambda: True
+        metrics.leads = clock.election.leads if clock.election else lambda: True
         metrics.view_is_current = lambda: source.why_not_current() is None
+        mover = Mover(
+            client=client,
+            source=source,
+            clock=clock,
+            recorder=Recorder(metrics, events),
+            span=span,
+            most_requests=overlap,
+            background=BackgroundEvictions(metrics) if settings.evictions_in_background else None,
+            landings=landings if settings.interval else None,
+            dry_run=settings.dry_run,
+        )
         cycles = Cycles(
             policy_file=policy_file,
-            source=source,
-            custody=Custody(client, source, pace, metrics),
-            sender=EvictionSender(client, source, pace, span, landings if settings.interval else None),
-            pace=pace,
-            recorder=Recorder(metrics, events),
+            mover=mover,
             metrics=metrics,
-            span=span,
-            most_in_flight=overlap,
-            background=BackgroundEvictions(metrics) if settings.evictions_in_background else None,
             show_dry_run=show_dry_run if settings.dry_run else None,
         )
         if watched and settings.interval:
@@ -83,7 +87,7 @@ def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], N
             ).run()
         else:
             if watched:
-                watched.follow(policy_file.policy)
+                watched.watch(needs(policy_file.policy))
                 watched.await_first_view()
             cycles.run(Progress())
 
@@ -94,10 +98,10 @@ def _start_events(client: Client, overlap: int, shutdown: Shutdown, closing: Exi
     return events
 
 
-def _stand_by(election: Election, pace: Pace, closing: ExitStack) -> None:
+def _stand_by(election: Election, clock: Clock, closing: ExitStack) -> None:
     """Returns once this process leads. Until then it reads nothing of the cluster."""
     election.start()
-    closing.callback(lambda: election.resign(pace.shutdown.patience(_RELEASE_PATIENCE, after_signal=1.1)))
-    pace.health.why_not_ready = lambda: None
+    closing.callback(lambda: election.resign(clock.shutdown.patience(_RELEASE_PATIENCE, after_signal=1.1)))
+    clock.health.why_not_ready = lambda: None
     while not election.leads():
-        pace.sleep(0.05)
+        clock.sleep(0.05)

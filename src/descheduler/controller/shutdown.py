@@ -53,6 +53,10 @@ class Shutdown:
             return usual
         return max(self._requested_at + after_signal - time.monotonic(), 0.0)
 
+    def restart_patience(self) -> None:
+        """After marks were taken back, which must not use up the time of the steps that follow."""
+        self._requested_at = self._requested_at and time.monotonic()
+
     def _request(self, _number: int, _frame: FrameType | None) -> None:
         if self.requested:
             return

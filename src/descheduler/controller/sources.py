@@ -5,18 +5,16 @@ from __future__ import annotations
 import gc
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from typing import Protocol
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.journal import Journal
-from descheduler.cluster.marks import expiry_of
-from descheduler.cluster.nodes import Node
 from descheduler.cluster.objects import ClusterObject, Kind, Usage
 from descheduler.cluster.pods import Pod
-from descheduler.controller.pace import Pace
+from descheduler.controller.clock import Clock
 from descheduler.controller.telemetry import logs
 from descheduler.errors import DeschedulerError
 from descheduler.kube.client import ApiError, Client, Unreachable
@@ -29,7 +27,6 @@ from descheduler.planning.needs import Needs, needs
 from descheduler.policy.model import Policy
 
 LIST_STAYS_FRESH = 15.0
-LONGEST_WATCH_LAG = 10.0
 _LIST_RETRY_DELAYS = (0.5, 1.0, 2.0)
 _LISTING_PATIENCE = 10.0
 _FAILURES_TO_GIVE_UP = 5
@@ -49,8 +46,15 @@ class ClusterSource(Protocol):
     def has_changed(self, pod: Pod) -> bool:
         """Whether the pod is gone, terminating, replaced or on another node since it was planned."""
 
-    def await_writes(self, pods: Iterable[Pod], nodes: Iterable[str]) -> None:
-        """Returns once the next Cluster will show that these pods are no longer released, nor these nodes tainted."""
+    def expire(self) -> None:
+        """The next Cluster is to show what has been written."""
+
+    def await_current(self) -> None: ...
+
+    def lister(self, kind: Kind, namespace: str) -> Mapping[str, ClusterObject]:
+        """Nothing unless it watches."""
+
+    def recording(self) -> AbstractContextManager[deque[Change]]: ...
 
 
 class _UsageReader:
@@ -65,9 +69,9 @@ class _UsageReader:
 
 
 class ListedSource:
-    def __init__(self, client: Client, pace: Pace) -> None:
+    def __init__(self, client: Client, clock: Clock) -> None:
         self._client = client
-        self._pace = pace
+        self._clock = clock
         self._usage = _UsageReader(client)
         self._cluster: Cluster | None = None
         self._listed_at = 0.0
@@ -101,8 +105,17 @@ class ListedSource:
         )
         return not trusted and has_changed(self._client, pod)
 
-    def await_writes(self, pods: Iterable[Pod], nodes: Iterable[str]) -> None:
+    def expire(self) -> None:
         self._cluster = None
+
+    def await_current(self) -> None:
+        pass
+
+    def lister(self, kind: Kind, namespace: str) -> Mapping[str, ClusterObject]:
+        return {}
+
+    def recording(self) -> AbstractContextManager[deque[Change]]:
+        return nullcontext(deque())
 
     def _is_fresh(self) -> bool:
         return time.monotonic() - self._listed_at < LIST_STAYS_FRESH
@@ -116,29 +129,26 @@ class ListedSource:
                 if (isinstance(error, ApiError) and error.status < 500) or time.monotonic() > give_up_at:
                     raise
                 logs.info("Cannot list the cluster; trying again", v=1, err=str(error))
-            self._pace.sleep(delay)
+            self._clock.sleep(delay)
         return self._list(policy)
 
     def _list(self, policy: Policy) -> Cluster:
-        with self._pace.shutdown.interruptible():
+        with self._clock.shutdown.interruptible():
             usage = self._usage.read(policy)
             return read_cluster(
-                self._client, needs(policy), usage=usage, on_progress=lambda _: self._pace.health.beat()
+                self._client, needs(policy), usage=usage, on_progress=lambda _: self._clock.health.beat()
             )
 
 
 class WatchedSource:
-    def __init__(
-        self, client: Client, pace: Pace, on_pod: Callable[[Pod | None, Pod | None], None], timing: Timing
-    ) -> None:
+    def __init__(self, client: Client, clock: Clock, timing: Timing) -> None:
         self.journal: Callable[[], Journal] | None = None
         """Gives the journal with what is not written yet."""
         self._timing = timing
         self._last: Cluster | None = None
-        self._changes: deque[Change] | None = None
+        self._recordings: list[deque[Change]] = []
         self._client = client
-        self._pace = pace
-        self._on_pod = on_pod
+        self._clock = clock
         self._usage = _UsageReader(client)
         self._needs: Needs | None = None
         self._live: LiveView | None = None
@@ -147,11 +157,11 @@ class WatchedSource:
     def denied(self) -> DeschedulerError | None:
         return self._live.fatal if self._live else None
 
-    def follow(self, policy: Policy) -> None:
-        """Watch what the policy needs, starting afresh if that has changed."""
-        if (wanted := needs(policy)) != self._needs:
+    def watch(self, wanted: Needs) -> None:
+        """It starts afresh if that has changed."""
+        if wanted != self._needs:
             self.close()
-            live = LiveView(self._client, wanted, self._on_pod, self._timing)
+            live = LiveView(self._client, wanted, self._timing)
             live.on_changes = self._note
             live.start()
             self._needs, self._live = wanted, live
@@ -168,11 +178,11 @@ class WatchedSource:
                 raise denied
             if self._live is None or self._live.failures >= _FAILURES_TO_GIVE_UP:
                 raise DeschedulerError(f"cannot read the cluster: {problem}")
-            self._pace.sleep(0.01)
+            self._clock.sleep(0.01)
 
     def await_current(self) -> None:
         """Rides out a short break, such as a restart of the API server."""
-        if not self._pace.wait(lambda: self.why_not_current() is None, _STALE_PATIENCE):
+        if not self._clock.wait(lambda: self.why_not_current() is None, _STALE_PATIENCE):
             raise DeschedulerError(f"the view of the cluster is not current: {self.why_not_current()}")
 
     def await_eviction(self, pod: Pod) -> None:
@@ -180,12 +190,12 @@ class WatchedSource:
         if (
             self._live
             and self._live.watches_pods
-            and not self._pace.wait(lambda: self.has_changed(pod), _STALE_PATIENCE)
+            and not self._clock.wait(lambda: self.has_changed(pod), _STALE_PATIENCE)
         ):
             raise DeschedulerError(f"the view of the cluster is not current: it does not show the eviction of {pod}")
 
     def cluster(self, policy: Policy, *, needs_usage: bool = True) -> Cluster:
-        with self._pace.shutdown.interruptible():
+        with self._clock.shutdown.interruptible():
             usage = self._usage.read(policy) if needs_usage else Usage()
         if policy.is_guarded:
             self.await_current()
@@ -196,8 +206,8 @@ class WatchedSource:
     def rebuild(self, usage: Usage | None = None) -> Cluster:
         """The cluster as it is now; by default with the usage that was read last."""
         assert self._live
-        usage, self._last = usage or self.last.usage, None
-        with self._pace.shutdown.interruptible():
+        usage, self._last = usage or (self._last.usage if self._last else Usage()), None
+        with self._clock.shutdown.interruptible():
             cluster = self._live.cluster(usage)
         self._last = cluster.with_journal(self.journal()) if self.journal else cluster
         return self._last
@@ -210,30 +220,22 @@ class WatchedSource:
     @contextmanager
     def recording(self) -> Iterator[deque[Change]]:
         """Every change from now on, for the main thread to take from the left."""
-        self._changes = deque()
+        changes: deque[Change] = deque()
+        self._recordings = [*self._recordings, changes]
         try:
-            yield self._changes
+            yield changes
         finally:
-            self._changes = None
+            self._recordings = [each for each in self._recordings if each is not changes]
 
     def _note(self, changes: list[Change]) -> None:
-        if (recorded := self._changes) is not None:
+        for recorded in self._recordings:
             recorded.extend(changes)
 
-    def find(self, kind: Kind, namespace: str, name: str) -> ClusterObject | None:
-        return self._live.find(kind, namespace, name) if self._live else None
+    def lister(self, kind: Kind, namespace: str) -> Mapping[str, ClusterObject]:
+        return self._live.objects(kind, namespace) if self._live else {}
 
-    def is_tainted(self, name: str) -> bool | None:
-        """Whether a node has the taint that steers pods away; None if the node is gone."""
-        node = self.find(Kind.NODE, "", name)
-        return any(expiry_of(taint) is not None for taint in node.taints) if isinstance(node, Node) else None
-
-    def await_writes(self, pods: Iterable[Pod], nodes: Iterable[str]) -> None:
-        def shown() -> bool:
-            marked = (now.template.is_released and not now.terminating for now in map(self.same_pod, pods) if now)
-            return not any(marked) and not any(map(self.is_tainted, nodes))
-
-        self._pace.wait(shown, LONGEST_WATCH_LAG)
+    def expire(self) -> None:
+        pass
 
     def same_pod(self, pod: Pod) -> Pod | None:
         """The pod as it is now, unless it is gone or another has taken its name."""
@@ -245,7 +247,8 @@ class WatchedSource:
         return live.why_not_current() if live else "the watches have not started"
 
     def pod(self, namespace: str, name: str) -> Pod | None:
-        return self._live.pod(namespace, name) if self._live else None
+        found = self.lister(Kind.POD, namespace).get(name)
+        return found if isinstance(found, Pod) else None
 
     def has_changed(self, pod: Pod) -> bool:
         now = self.same_pod(pod)

@@ -62,19 +62,21 @@ class EventWriter:
     def failed(self, nomination: Nomination, cause: str) -> None:
         self._on_pod(nomination, "Warning", "EvictionFailed", f" failed: {cause}")
 
-    def moved(self, eviction: Nomination, workload: Owner, record: MoveRecord, *, failed: bool) -> None:
+    def moved(self, record: MoveRecord, workload: Owner) -> None:
         """The evicted pod is gone, and takes its own Event out of sight."""
-        route = f"pod {eviction.name} from {eviction.node}" + (f" to {record.landed}" if record.landed else "")
-        why = f"{eviction.strategy}: {eviction.reason}"
-        if failed:
-            note = f"Failed to move {route}: {record.detail}. It was chosen by {why}"
-            self._record(eviction.namespace, workload, "Warning", "MoveFailed", note)
+        namespace, _, name = record.pod.partition("/")
+        route = f"pod {name} from {record.node}" + (f" to {record.landed}" if record.landed else "")
+        why = f"It was chosen by {record.strategy}: {record.reason}"
+        if record.has_failed:
+            self._record(
+                namespace, workload, "Warning", "MoveFailed", f"Failed to move {route}: {record.detail}. {why}"
+            )
         elif record.outcome is MoveOutcome.UNDONE:
-            note = f"Called off the move of {route}: {record.detail}. It was chosen by {why}"
-            self._record(eviction.namespace, workload, "Normal", "MoveCalledOff", note)
+            note = f"Called off the move of {route}: {record.detail}. {why}"
+            self._record(namespace, workload, "Normal", "MoveCalledOff", note)
         else:
-            note = f"{'Moved' if record.landed else 'Evicted'} {route}. It was chosen by {why}"
-            self._record(eviction.namespace, workload, "Normal", "Moved" if record.landed else "Evicted", note)
+            reason = "Moved" if record.landed else "Evicted"
+            self._record(namespace, workload, "Normal", reason, f"{reason} {route}. {why}")
 
     def close(self, patience: Callable[[], float]) -> None:
         """Write what is left, until none has been written for `patience()` seconds, which may shrink meanwhile."""

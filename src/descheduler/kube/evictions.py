@@ -2,41 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from enum import Enum, auto
 from urllib.parse import quote
 
 import msgspec
 
 from descheduler.cluster.pods import Pod
 from descheduler.kube.client import ApiError, Client, Reply, Unreachable
+from descheduler.moves.answers import Answer, Result
 
 # The API server itself retries a conflict on a Pending pod for ten seconds.
 _TIMEOUT = 30.0
-
-
-class EvictionResult(Enum):
-    EVICTED = auto()
-    GONE = auto()
-    """The pod is deleted, terminating, replaced by one of the same name, or no longer where it was."""
-    BUDGET_SPENT = auto()
-    BUDGET_STALE = auto()
-    IN_BACKGROUND = auto()
-    NAMESPACE_TERMINATING = auto()
-    FORBIDDEN = auto()
-    """The role lacks the rule."""
-    REFUSED = auto()
-    """For a cause particular to this pod, such as an admission webhook or two budgets."""
-    THROTTLED = auto()
-    UNKNOWN = auto()
-    """The server failed or did not answer, so the pod may or may not be evicted."""
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    result: EvictionResult
-    message: str = ""
-    retry_after: float | None = None
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
@@ -69,11 +44,13 @@ def request_eviction(
         "metadata": {"namespace": pod.namespace, "name": pod.name, "annotations": annotations},
         "deleteOptions": options,
     }
+    # Admission webhooks are told of a dry run only by the query, and some restart a pod whose eviction they refuse.
+    path = f"{_path(pod)}/eviction{'?dryRun=All' if dry_run else ''}"
     try:
-        reply = client.request("POST", f"{_path(pod)}/eviction", body=body, timeout=_TIMEOUT, limited=False)
+        reply = client.request("POST", path, body=body, timeout=_TIMEOUT, limited=False)
     except Unreachable as error:
-        return Answer(EvictionResult.UNKNOWN, str(error))
-    return Answer(EvictionResult.EVICTED) if reply.ok else _interpret(reply)
+        return Answer(Result.UNKNOWN, str(error))
+    return Answer(Result.DONE) if reply.ok else _interpret(reply)
 
 
 def has_changed(client: Client, pod: Pod) -> bool:
@@ -100,26 +77,22 @@ def _interpret(reply: Reply) -> Answer:
     return Answer(_result(error), error.message or str(error), error.retry_after)
 
 
-def _result(error: ApiError) -> EvictionResult:
+def _result(error: ApiError) -> Result:
     if error.status == 429 and "Eviction triggered evacuation" in error.message:
-        return EvictionResult.IN_BACKGROUND
+        return Result.IN_BACKGROUND
     # A webhook chooses its own status code, which then means nothing.
     if "denied the request" in error.message or "failed calling webhook" in error.message:
-        return EvictionResult.REFUSED
+        return Result.REFUSED
     if "DisruptionBudget" in error.causes:
-        return EvictionResult.BUDGET_STALE if error.retry_after else EvictionResult.BUDGET_SPENT
+        return Result.BUDGET_STALE if error.retry_after else Result.BUDGET_SPENT
     if "NamespaceTerminating" in error.causes:
-        return EvictionResult.NAMESPACE_TERMINATING
+        return Result.NAMESPACE_TERMINATING
     if error.status == 403 and 'cannot create resource "pods/eviction"' in error.message:
-        return EvictionResult.FORBIDDEN
+        return Result.FORBIDDEN
     if error.status == 404 or (error.status == 409 and "UID" in error.message):
-        return EvictionResult.GONE
+        return Result.GONE
     if error.status == 429:
-        return EvictionResult.THROTTLED
+        return Result.THROTTLED
     if "more than one PodDisruptionBudget" in error.message:
-        return EvictionResult.REFUSED
-    return (
-        EvictionResult.REFUSED
-        if 400 <= error.status < 500 and error.status not in (401, 408)
-        else EvictionResult.UNKNOWN
-    )
+        return Result.REFUSED
+    return Result.REFUSED if 400 <= error.status < 500 and error.status not in (401, 408) else Result.UNKNOWN

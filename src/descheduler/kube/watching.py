@@ -6,7 +6,7 @@ import copy
 import gc
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Self
 
 from descheduler.cluster.cluster import Cluster
@@ -20,8 +20,6 @@ from descheduler.kube.resources import missing_required
 from descheduler.planning.needs import Needs, helpful_kinds
 from descheduler.reading.wire.kinds import RESOURCES
 
-OnPod = Callable[[Pod | None, Pod | None], None]
-
 _STOP_WITHIN = 0.3
 _LARGE = 5000
 _READ_VERSION_EVERY = 600.0
@@ -30,12 +28,10 @@ _READ_VERSION_EVERY = 600.0
 class LiveView:
     """Watches the required kinds from the start, and each helpful kind from when a pod calls for it.
 
-    `on_pod` gets a pod before and after each change since the first list, on the thread that watches pods.
-    `on_changes` gets the changes of every kind, each on its kind's thread.
+    `on_changes` gets every change since the first list, each on its kind's thread.
     """
 
-    def __init__(self, client: Client, needs: Needs, on_pod: OnPod | None = None, timing: Timing | None = None) -> None:
-        self.on_pod = on_pod
+    def __init__(self, client: Client, needs: Needs, timing: Timing | None = None) -> None:
         self.on_changes: Callable[[list[Change]], None] = lambda changes: None
         self._lock = threading.RLock()
         self._client, self._needs, self._timing = client, needs, timing or Timing()
@@ -118,13 +114,10 @@ class LiveView:
             self._built = generations, cluster
         return cluster
 
-    def pod(self, namespace: str, name: str) -> Pod | None:
-        return _pod_only(self.find(Kind.POD, namespace, name))
-
-    def find(self, kind: Kind, namespace: str, name: str) -> ClusterObject | None:
-        with self._lock:
-            feed = self._feeds.get(kind)
-            return (feed.objects or {}).get(namespace, {}).get(name) if feed else None
+    def objects(self, kind: Kind, namespace: str) -> Mapping[str, ClusterObject]:
+        """By name. A watch's thread goes on changing it."""
+        feed = self._feeds.get(kind)
+        return (feed.objects or {}).get(namespace, {}) if feed else {}
 
     def _server_version(self) -> tuple[int, int] | None:
         if time.monotonic() >= self._version_due:
@@ -138,18 +131,11 @@ class LiveView:
         for kind in sorted(helpful_kinds(templates) | self._needs.wanted):
             self._follow(kind)
 
-    def _announce(self, changes: list[Change]) -> None:
-        self.on_changes([change for change in changes if not _is_quota_usage(*change)])
-        for before, after in changes:
-            old, new = _pod_only(before), _pod_only(after)
-            if self.on_pod and (old or new):
-                self.on_pod(old, new)
-
     def _follow(self, kind: Kind) -> None:
         if kind not in self._feeds and not self._stopped:
             required, timed = kind in self._needs.required, self._needs.condition_times
             helpful = self._follow_helpful if kind in (Kind.POD, Kind.NODE) else lambda objects: None
-            subscriber = Subscriber(self._lock, helpful, self._announce)
+            subscriber = Subscriber(self._lock, helpful, lambda changes: self.on_changes(changes))
             self._feeds[kind] = Feed(
                 self._client, kind, subscriber, self._timing, required=required, condition_times=timed
             )
@@ -166,7 +152,3 @@ class LiveView:
 def _is_quota_usage(old: ClusterObject | None, new: ClusterObject | None) -> bool:
     """It only repeats that a pod has come or gone. The next Cluster has it all the same."""
     return isinstance(old, Quota) and isinstance(new, Quota) and (old.hard, old.scopes) == (new.hard, new.scopes)
-
-
-def _pod_only(candidate: ClusterObject | None) -> Pod | None:
-    return candidate if isinstance(candidate, Pod) else None

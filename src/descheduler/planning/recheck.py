@@ -14,9 +14,9 @@ from descheduler.cluster.nodes import Node
 from descheduler.cluster.objects import Budget, Namespace, Service
 from descheduler.cluster.pods import Pod
 from descheduler.cluster.workloads import TEMPLATE_HASH
-from descheduler.planning.gate.admission import Candidate
-from descheduler.planning.gate.gate import Gate
-from descheduler.planning.gate.guards import in_trouble, opted_out, outside_windows
+from descheduler.planning.gate.admission import Candidate, Stage, objection_to
+from descheduler.planning.gate.gate import Gate, PlayedTrial
+from descheduler.planning.gate.guards import in_trouble, outside_windows
 from descheduler.planning.gate.scope import scopes_of, steps_of
 from descheduler.planning.gate.state import CycleState
 from descheduler.planning.results import CycleSoFar, Eviction, Method, Objection, Operation, Rule
@@ -28,13 +28,18 @@ class Recheck:
     """An operation that is confirmed counts from then on, so one Recheck serves until the cluster changes."""
 
     def __init__(self, cluster: Cluster, policy: Policy, now: datetime, so_far: CycleSoFar) -> None:
-        self._state = CycleState(cluster, policy, now)
+        self.cluster, self._state = cluster, CycleState(cluster, policy, now)
         self._scopes = scopes_of(self._state)
         self._gate = Gate(self._state, self._scopes, so_far)
         self._trouble = cache(lambda guards: in_trouble(guards, cluster))
 
-    def confirm(self, operation: Operation, now: datetime) -> Operation | Objection:
-        """The operation with fresh forecasts, or why it may no longer be carried out as planned."""
+    def confirm(
+        self, operation: Operation, now: datetime, may_start: Callable[[Operation], bool] = lambda operation: True
+    ) -> Operation | Objection | None:
+        """The operation with fresh forecasts, or why it may no longer be carried out as planned.
+
+        None if `may_start` says no to those forecasts. It then does not count.
+        """
         if objection := paused_now(self._state.policy, operation, now):
             return objection
         current: dict[Pod, Pod] = {}
@@ -51,17 +56,19 @@ class Recheck:
         trial = self._evaluate(operation, current)
         if isinstance(trial, Objection):
             return trial
-        return replace(trial, after=operation.after)
+        forecasts = zip(operation.evictions, trial.forecasts, strict=True)
+        if not may_start(replace(operation, evictions=tuple(replace(e, forecast=fresh) for e, fresh in forecasts))):
+            return None
+        return replace(self._gate.commit(trial) or operation, after=operation.after)
 
-    def finish_surge(self, eviction: Eviction, now: datetime) -> Objection | None:
-        """Whether a pod whose move has begun may still be evicted: only what protects it can say no by then."""
+    def finish(self, eviction: Eviction, now: float) -> Objection | None:
+        """Whether a pod whose move has begun may still be evicted. If its profile is not known, each has a say."""
         if (pod := self._current(eviction.pod)) is None:
             return None
-        by = self._scopes[eviction.proposer]
-        protection = by.protections.protects(pod, even_released=False)
-        return protection or opted_out(by.guards, pod, self._state.cluster, now.timestamp())
+        scopes = [scope for scope in self._scopes if scope.profile.name == eviction.profile] or self._scopes
+        return next(filter(None, (objection_to(pod, by, Stage.FINISH, now) for by in scopes)), None)
 
-    def _evaluate(self, operation: Operation, current: dict[Pod, Pod]) -> Operation | Objection:
+    def _evaluate(self, operation: Operation, current: dict[Pod, Pod]) -> PlayedTrial | Objection:
         if (origin := operation.origin) is None:
             raise ValueError("only an operation that was planned can be checked again")
         planned, evictions = origin.proposal, operation.evictions
@@ -82,7 +89,7 @@ class Recheck:
             if played.candidate.method is not eviction.method:
                 can = "now needs a surge" if eviction.method is Method.EVICT else "can no longer surge"
                 return Objection(Rule.STRATEGY, f"{eviction.pod}: it {can}")
-        return self._gate.commit(trial) or operation
+        return trial
 
     def _current(self, planned: Pod) -> Pod | None:
         pod = self._state.cluster.pod(planned.namespace, planned.name)
@@ -108,11 +115,6 @@ def paused_now(policy: Policy, operation: Operation, now: datetime) -> Objection
         if cause := outside_windows(steps[proposer][0].guards, now):
             return Objection(Rule.STRATEGY, cause)
     return None
-
-
-def may_finish(cluster: Cluster, policy: Policy, now: datetime, pod: Pod) -> bool:
-    """For a pod that an earlier run released: whether it has not opted out since."""
-    return not any(opted_out(profile.guards, pod, cluster, now.timestamp()) for profile in policy.profiles)
 
 
 def concerns(operation: Operation, old: object, new: object) -> bool:
@@ -153,7 +155,7 @@ def _are_replicas(one: Pod, other: Pod) -> bool:
 def landing_helps(
     cluster: Callable[[], Cluster], policy: Policy, now: datetime, eviction: Eviction, replacement: Pod
 ) -> bool:
-    """Where the forecast would not have called it a help, it still is one if moving it back would now be worse."""
+    """An unexpected node is fine if the pod is better off there than on its old one."""
     if eviction.helps_on is None or replacement.node_name in eviction.helps_on:
         return True
     if replacement.node_name == eviction.node:

@@ -19,6 +19,7 @@ OUTCOMES = {
     MoveOutcome.UNFOLLOWED: "not followed",
     MoveOutcome.STARTED: "not seen to end",
 }
+_CALLED_OFF = "called off"
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class History:
     def headline(self) -> str:
         if not self.moves:
             return f"The journal has no move for {self.scope}."
-        outcomes = self.outcomes
-        totals = ", ".join(f"{outcomes[outcome]:,} {words}" for outcome, words in OUTCOMES.items() if outcomes[outcome])
+        found = Counter(map(outcome_of, self.moves))
+        totals = ", ".join(f"{found[words]:,} {words}" for words in (*OUTCOMES.values(), _CALLED_OFF) if found[words])
         outages = f"; {self.outages:,} with an outage" if self.outages else ""
         return f"The journal has {count(len(self.moves), 'move')} for {self.scope}: {totals}{outages}."
 
@@ -77,6 +78,10 @@ def moment(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
+def outcome_of(move: MoveRecord) -> str:
+    return _CALLED_OFF if move.called_off else OUTCOMES[move.outcome]
+
+
 def what_was_expected(move: MoveRecord) -> str:
     where = f", likeliest on {move.likeliest}" if move.likeliest else ""
     return f"{move.method}{' with an outage' if move.outage else ''}; forecast: {move.forecast}{where}"
@@ -86,5 +91,6 @@ def what_came(move: MoveRecord) -> str:
     took = f" after {span(move.seconds)}" if move.seconds else ""
     where = f" on {move.landed}" if move.landed else ""
     replaced = f"the replacement{move.replacement and f' is {move.replacement}'}{where}"
-    parts = (OUTCOMES[move.outcome] + took, replaced if move.replacement or where else "", move.detail)
+    stable = f", and was stable for {span(move.stable_for)}" if move.stable_for >= 1 else ""
+    parts = (outcome_of(move) + took, replaced + stable if move.replacement or where else "", move.detail)
     return "; ".join(filter(None, parts))

@@ -1,1 +1,1 @@
-"""Carrying out a Plan."""
+"""What the executor works with: its requests, its last checks and its records."""

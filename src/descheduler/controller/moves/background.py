@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pods import EVICTION_IN_PROGRESS, REQUEST_EVICT_ONLY, Pod, Template
-from descheduler.controller.moves.landings import FindPod
 from descheduler.controller.telemetry import logs
 from descheduler.controller.telemetry.metrics import Metrics
 from descheduler.planning.results import Eviction
@@ -46,7 +45,7 @@ class BackgroundEvictions:
                 pods.update((pod.uid, pod) for pod in replicas if not pod.finished)
         return tuple(pods.values())
 
-    def settle(self, find: FindPod) -> None:
+    def settle(self, find: Callable[[str, str], Pod | None]) -> None:
         """Count and forget the requests that have ended."""
         for uid, request in list(self._requests.items()):
             eviction = request.eviction

@@ -7,19 +7,19 @@ evictions cause is no change, as the gate has counted it already.
 
 from __future__ import annotations
 
-import time
 from collections import deque
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from descheduler.cluster.objects import Budget
 from descheduler.cluster.pods import Pod
+from descheduler.controller.clock import Clock
 from descheduler.controller.moves.progress import Progress
 from descheduler.controller.sources import WatchedSource
 from descheduler.kube.feed import Change
-from descheduler.planning.recheck import Recheck, concerns, paused_now
+from descheduler.moves.state import ENDS, Move, Phase
+from descheduler.planning.recheck import Recheck, concerns, landing_helps, paused_now
 from descheduler.planning.results import Eviction, Objection, Operation
 from descheduler.policy.model import Policy
 
@@ -31,9 +31,11 @@ _REST_PER_BUILD = 10
 class Checker:
     """Lasts for one Plan. `changes` must begin before the Plan's Cluster was built."""
 
-    def __init__(self, source: WatchedSource, changes: deque[Change], policy: Policy, progress: Progress) -> None:
-        self.on_change: Callable[[Change], None] = lambda change: None
+    def __init__(
+        self, source: WatchedSource, changes: deque[Change], policy: Policy, progress: Progress, clock: Clock
+    ) -> None:
         self._source, self._changes, self._policy, self._progress = source, changes, policy, progress
+        self._clock = clock
         self._own_pods = {eviction.pod.uid for eviction in progress.evicted}
         self._own_budgets: set[tuple[str, str]] = set()
         self._evicted: deque[tuple[float, Pod]] = deque()
@@ -42,68 +44,81 @@ class Checker:
         self._invalid = False
         self._due = 0.0
 
-    def take_changes(self) -> None:
+    def _take_changes(self) -> None:
         while self._changes:
-            change = self._changes.popleft()
-            self.on_change(change)
-            if not self._is_own(change):
+            if not self._is_own(change := self._changes.popleft()):
                 self._unseen.append(change)
 
     def invalidate(self) -> None:
         """Something has gone otherwise than the last check assumed."""
         self._invalid = True
 
-    def was_evicted(self, pod: Pod) -> None:
-        self._evicted.append((time.monotonic(), pod))
-
-    def was_refused(self, pod: Pod) -> None:
-        self._own_pods.discard(pod.uid)
-        self._unseen.append((pod, None))
-
-    def will_evict(self, pod: Pod) -> None:
-        self._own_pods.add(pod.uid)
-        self._own_budgets.update((each.namespace, each.name) for each in self._source.last.budgets_of(pod.template))
+    def stepped(self, before: Move, after: Move) -> None:
+        if after.eviction is None:
+            return
+        pod = after.pod
+        if before.phase is Phase.PLANNED and after.phase is not Phase.REFUSED:
+            self._own_pods.add(pod.uid)
+            self._own_budgets.update((each.namespace, each.name) for each in self._source.last.budgets_of(pod.template))
+        if after.evicted and not before.evicted:
+            self._evicted.append((self._clock.now(), pod))
+        if after.phase in ENDS and not after.evicted:
+            self._own_pods.discard(pod.uid)
+            self._unseen.append((pod, None))
+        self._invalid |= after.phase in ENDS and after.followed
 
     def paused(self, operation: Operation) -> Objection | None:
-        return paused_now(self._policy, operation, datetime.now(UTC))
+        return paused_now(self._policy, operation, self._clock.moment())
 
-    def confirm(self, operation: Operation) -> Operation | Objection:
-        """The operation with fresh forecasts. It is then taken to be made, unless `invalidate` is called."""
+    def confirm(
+        self, operation: Operation, may_start: Callable[[Operation], bool], *, as_planned: bool
+    ) -> Operation | Objection | None:
+        """The operation with fresh forecasts, which is then taken to be made. None if `may_start` says no to that."""
         self._await_view()
-        self.take_changes()
-        due = self._unseen and time.monotonic() >= self._due
-        if self._invalid or due or any(concerns(operation, *change) for change in self._unseen):
+        self._take_changes()
+        due = self._unseen and self._clock.now() >= self._due
+        stale = self._invalid or due or not (as_planned or self._recheck)
+        if stale or any(concerns(operation, *change) for change in self._unseen):
             self._rebuild()
-        verdict = self._recheck.confirm(operation, datetime.now(UTC)) if self._recheck else operation
+        if self._recheck:
+            verdict = self._recheck.confirm(operation, self._clock.moment(), may_start)
+        else:
+            verdict = operation if may_start(operation) else None
         # A rebuild takes time, in which a window may have closed.
         return self.paused(operation) or verdict
 
     def confirm_retry(self, operation: Operation) -> Objection | None:
         """For an operation of one eviction, which the API server has put off."""
         self._await_view()
-        verdict = self._rebuild(without=operation.evictions[0]).confirm(operation, datetime.now(UTC))
+        verdict = self._rebuild(without=operation.evictions[0]).confirm(operation, self._clock.moment())
         return verdict if isinstance(verdict, Objection) else None
 
     def confirm_finish(self, eviction: Eviction) -> Objection | None:
-        """Once an operation has had effects, only a protection or an opt-out stops the rest of it."""
         self._await_view()
-        objection = self._rebuild().finish_surge(eviction, datetime.now(UTC))
-        self.invalidate()
-        return objection
+        self._take_changes()
+        operation = Operation(evictions=(eviction,))
+        recheck, current = self._recheck, self._source.same_pod(eviction.pod)
+        stale = not recheck or recheck.cluster.pod(eviction.namespace, eviction.name) is not current
+        if recheck is None or stale or any(concerns(operation, *change) for change in self._unseen):
+            recheck = self._rebuild()
+        return recheck.finish(eviction, self._clock.now())
+
+    def helps(self, eviction: Eviction, replacement: Pod) -> bool:
+        return landing_helps(self._source.rebuild, self._policy, self._clock.moment(), eviction, replacement)
 
     def _await_view(self) -> None:
-        while self._evicted and self._evicted[0][0] < time.monotonic() - _TOLERABLE_LAG:
+        while self._evicted and self._evicted[0][0] < self._clock.now() - _TOLERABLE_LAG:
             self._source.await_eviction(self._evicted.popleft()[1])
         self._source.await_current()
 
     def _rebuild(self, without: Eviction | None = None) -> Recheck:
-        started = time.monotonic()
-        self.take_changes()
+        started = self._clock.now()
+        self._take_changes()
         self._unseen.clear()
         self._recheck, self._invalid = None, False
         so_far = self._progress.so_far(without)
-        self._recheck = Recheck(self._source.rebuild(), self._policy, datetime.now(UTC), so_far)
-        self._due = started + (time.monotonic() - started) * (1 + _REST_PER_BUILD)
+        self._recheck = Recheck(self._source.rebuild(), self._policy, self._clock.moment(), so_far)
+        self._due = started + (self._clock.now() - started) * (1 + _REST_PER_BUILD)
         return self._recheck
 
     def _is_own(self, change: Change) -> bool:

@@ -2,85 +2,40 @@
 
 from __future__ import annotations
 
-import threading
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-
-from descheduler.cluster.pods import Pod
 from descheduler.controller.telemetry import logs
 from descheduler.controller.telemetry.metrics import Metrics
+from descheduler.moves.replacement import Expectation, matched
+from descheduler.moves.view import ClusterView
 from descheduler.planning.results import Eviction
 from descheduler.scheduler.forecast import Fate, Forecast
 
 PENDING_AFTER = 120.0
 """Long enough for a replacement that has to wait for the room that the old pod holds."""
 
-FindPod = Callable[[str, str], Pod | None]
-
-
-@dataclass
-class _Awaited:
-    """One owner's evictions, each with its deadline, and the names of its new pods that have no node yet."""
-
-    evictions: list[tuple[Eviction, float]] = field(default_factory=list)
-    newcomers: dict[str, None] = field(default_factory=dict)
-
 
 class Landings:
-    """Nothing links a replacement to the pod that it replaces, so it is taken to be the owner's next new pod."""
+    """It outlasts the cycle, which does not wait for a replacement that it does not follow."""
 
-    def __init__(self, metrics: Metrics, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
-        self._clock = clock
-        self._lock = threading.Lock()
-        self._by_owner: dict[str, _Awaited] = {}
+        self._evictions: dict[str, tuple[Eviction, float]] = {}
+        self._expected: dict[str, Expectation] = {}
 
-    def expect(self, eviction: Eviction) -> None:
-        """Called before the request, as the watch may show the replacement before the answer is back."""
-        owner = eviction.pod.template.controller
-        if owner and eviction.forecast.fate is not Fate.NOT_REPLACED:
-            with self._lock:
-                awaited = self._by_owner.setdefault(owner.uid, _Awaited())
-                awaited.evictions.append((eviction, self._clock() + PENDING_AFTER))
+    def expect(self, eviction: Eviction, replacement: Expectation, now: float) -> None:
+        if replacement.pod:
+            self._count(eviction, replacement.pod.node_name)
+        elif eviction.pod.template.controller and eviction.forecast.fate is not Fate.NOT_REPLACED:
+            self._evictions[eviction.pod.uid] = eviction, now + PENDING_AFTER
+            self._expected[eviction.pod.uid] = replacement
 
-    def withdraw(self, eviction: Eviction) -> None:
-        owner = eviction.pod.template.controller
-        with self._lock:
-            if awaited := owner and self._by_owner.get(owner.uid):
-                awaited.evictions = [entry for entry in awaited.evictions if entry[0] is not eviction]
-
-    def on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        if not self._by_owner or new is None or (owner := new.template.controller) is None:
-            return
-        with self._lock:
-            if awaited := self._by_owner.get(owner.uid):
-                if old is None or old.uid != new.uid:
-                    awaited.newcomers[new.name] = None
-                if new.node_name and new.name in awaited.newcomers:
-                    del awaited.newcomers[new.name]
-                    self._landed(awaited, new.node_name)
-
-    def expire(self, find: FindPod) -> None:
-        """Settle the evictions whose replacement has found no node in time, or has never come."""
-        now = self._clock()
-        with self._lock:
-            overdue = [
-                (awaited.evictions.pop(0)[0], awaited.newcomers.popitem()[0] if awaited.newcomers else None)
-                for awaited in self._by_owner.values()
-                for _ in range(sum(deadline <= now for _, deadline in awaited.evictions))
-            ]
-            self._by_owner = {uid: awaited for uid, awaited in self._by_owner.items() if awaited.evictions}
-        for eviction, name in overdue:
-            # A watch that had to start afresh may have missed the binding.
-            if pod := name and find(eviction.namespace, name):
-                self._count(eviction, pod.node_name)
-
-    def _landed(self, awaited: _Awaited, node: str) -> None:
-        """Replicas are alike, so the landing goes to an eviction that forecast it, if there is one."""
-        if awaited.evictions:
-            fitting = (at for at, (e, _) in enumerate(awaited.evictions) if node in (e.forecast.chances or ()))
-            self._count(awaited.evictions.pop(next(fitting, 0))[0], node)
+    def settle(self, view: ClusterView, now: float) -> None:
+        self._expected = matched(self._expected, view)
+        for uid, expected in list(self._expected.items()):
+            eviction, deadline = self._evictions[uid]
+            if expected.pod or now >= deadline:
+                del self._evictions[uid], self._expected[uid]
+                if expected.pod or expected.unclaimed(view.workload(expected.workload)):
+                    self._count(eviction, expected.pod.node_name if expected.pod else "")
 
     def _count(self, eviction: Eviction, node: str) -> None:
         landing = "pending" if not node else "returned" if node == eviction.node else "moved"

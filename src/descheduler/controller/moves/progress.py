@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pods import Pod
-from descheduler.kube.evictions import Answer, EvictionResult
+from descheduler.moves.answers import BUDGET_REFUSES, Answer, Result
+from descheduler.moves.queue import TrackRecord
 from descheduler.planning.gate.allowances import BudgetRefusals
-from descheduler.planning.results import CycleSoFar, Eviction
+from descheduler.planning.results import CycleSoFar, Eviction, Method
 
 _EVICTION_RULE = '{apiGroups: [""], resources: ["pods/eviction"], verbs: ["create"]}'
 
@@ -20,14 +21,18 @@ class Progress:
         """By the pod's UID: evictions that are not answered yet, and surges that are not ended."""
         self.migrating: list[Pod] = []
         self.refused: dict[str, str] = {}
+        self.untaintable: set[str] = set()
         self.requested_in_background = 0
         self.failed = 0
         self.untried = 0
-        self.moves_succeeded = 0
+        self.track_record = TrackRecord()
         self.move_failed = False
         self.plans = self.fruitless_plans = 0
         self.missing_permissions: dict[str, str] = {}
         """By what they are for: evict, surge or steer."""
+        self.marks_left: list[str] = []
+        """Each mark that had to stay, and why."""
+        self.taken_back: list[str] = []
         self.in_background: tuple[Pod, ...] = ()
         self._gone: list[Pod] = []
         self._first_pods: set[str] = set()
@@ -52,19 +57,27 @@ class Progress:
             gone=tuple(self._gone),
         )
 
-    def note_refusal(self, eviction: Eviction, answer: Answer) -> None:
+    def note_refusal(self, eviction: Eviction, answer: Answer, *, of_release: bool = False) -> None:
         self.refused[eviction.pod.uid] = answer.message
-        if answer.result in (EvictionResult.BUDGET_SPENT, EvictionResult.BUDGET_STALE):
-            self._budgets.add(eviction, answer.message, stale=answer.result is EvictionResult.BUDGET_STALE)
-        elif answer.result in (EvictionResult.FORBIDDEN, EvictionResult.NAMESPACE_TERMINATING):
-            self._closed_namespaces[eviction.namespace] = answer.message
-        elif answer.result is EvictionResult.GONE:
+        if answer.result in BUDGET_REFUSES:
+            self._budgets.add(eviction, answer.message, stale=answer.result is Result.BUDGET_STALE)
+        elif answer.result is Result.GONE:
             self._gone.append(eviction.pod)
-        elif answer.result is EvictionResult.IN_BACKGROUND:
+        elif answer.result is Result.IN_BACKGROUND:
             self.migrating.append(eviction.pod)
-        if answer.result is EvictionResult.FORBIDDEN:
-            self.missing_permissions["evict"] = f"evictions are forbidden. The role needs the rule {_EVICTION_RULE}"
+        elif answer.result is Result.FORBIDDEN and of_release:
+            self.missing_permissions["surge"] = answer.message
+        elif answer.result in (Result.FORBIDDEN, Result.NAMESPACE_TERMINATING):
+            self._closed_namespaces[eviction.namespace] = answer.message
+            if answer.result is Result.FORBIDDEN:
+                self.missing_permissions["evict"] = f"evictions are forbidden. The role needs the rule {_EVICTION_RULE}"
 
-    def foregone_refusal(self, eviction: Eviction, cluster: Cluster) -> str | None:
+    def foregone_refusal(self, eviction: Eviction, cluster: Cluster, *, steered: bool) -> str | None:
         """Why the API server would refuse this pod as it did an earlier one."""
-        return self._budgets.foregone(eviction, cluster) or self._closed_namespaces.get(eviction.namespace)
+        missing = self.missing_permissions
+        return (
+            self._budgets.foregone(eviction, cluster)
+            or self._closed_namespaces.get(eviction.namespace)
+            or (missing.get("surge") if eviction.method is Method.SURGE else None)
+            or (missing.get("steer") if steered else None)
+        )

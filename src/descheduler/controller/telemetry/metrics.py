@@ -91,6 +91,8 @@ class Metrics:
             "forecast",
         )
         self.moves = Series("Moves that have ended, by what came of them.", *_STEP, "method", "outcome")
+        self.in_progress = Series("Moves that have not ended, by their phase.", "phase")
+        self.unstable = Series("Replacements that were Ready, and then restarted or went unready.", *_STEP, "phase")
         self.overdue = Series("Released pods that cycles leave past their deadline.", "namespace")
         self.loop_duration = Histogram("Time taken by a cycle.", (*_STRATEGY_BUCKETS, 250, 500))
         self.strategy_duration = Histogram("Time taken to plan a strategy.", _STRATEGY_BUCKETS, *_STEP)
@@ -115,6 +117,8 @@ class Metrics:
             ("cycles", "counter", self.cycles),
             ("replacements", "counter", self.replacements),
             ("moves", "counter", self.moves),
+            ("moves_in_progress", "gauge", self.in_progress),
+            ("replacements_unstable", "counter", self.unstable),
             ("released_pods_overdue", "gauge", self.overdue),
             ("pods_planned", "gauge", self.planned),
             ("pods_held_back", "gauge", self.held_back),

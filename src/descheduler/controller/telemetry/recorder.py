@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.journal import MoveOutcome, MoveRecord
+from descheduler.cluster.journal import MoveRecord
 from descheduler.cluster.marks import release_of
 from descheduler.cluster.pods import Owner, Pod
 from descheduler.controller.telemetry import logs
 from descheduler.controller.telemetry.metrics import Labels, Metrics
 from descheduler.kube.events import EventWriter
+from descheduler.moves.state import Move
 from descheduler.planning.results import Eviction, Nomination, Plan, Refusal, Rule
 from descheduler.policy.model import Policy
 
@@ -26,13 +29,10 @@ class Recorder:
         self._events = events
         self._warnings = logs.Warnings()
         self._overdue: set[str] = set()
-        self._owners: dict[str, Owner] = {}
-        """The Deployment or the like of each ReplicaSet, by the ReplicaSet's UID."""
 
     def cluster_seen(self, cluster: Cluster, plan: Plan) -> None:
         self._metrics.paused = plan.paused
         self._metrics.evictions.retain("node", {"", *(node.name for node in cluster.nodes)})
-        self._owners = {c.uid: c.owner for c in cluster.controllers.values() if c.owner and c.kind != "StatefulSet"}
         overdue = _overdue(cluster, plan.now.timestamp())
         # Only a pod that two plans in a row have seen is stuck: the watch may not show the first one's clean-up yet.
         self._metrics.overdue.replace(Counter((pod.namespace,) for pod in overdue if pod.uid in self._overdue))
@@ -78,30 +78,35 @@ class Recorder:
         if self._events:
             self._events.evicted(eviction)
 
-    def move_ended(self, eviction: Eviction, record: MoveRecord, *, called_off: bool = False) -> None:
-        """A surge that is `called_off` was undone without having failed."""
-        outcome = "called_off" if called_off else record.outcome.value
+    def move_ended(self, record: MoveRecord, owner: Owner | None) -> None:
+        outcome = "called_off" if record.called_off else record.outcome.value
         self._metrics.moves.add(record.profile, record.strategy, record.method, outcome)
-        fields = _about(eviction) | {"workload": record.workload, "method": record.method}
-        fields |= {"outcome": outcome, "replacement": record.replacement, "landed": record.landed}
-        failed = outcome in (MoveOutcome.FAILED, MoveOutcome.UNDONE)
-        if failed:
-            logs.warning("Move failed", **fields, cause=record.detail)
-        elif called_off:
-            logs.info("Move called off", v=0, **fields, cause=record.detail)
+        fields: dict[str, Any] = {"pod": _Named(*record.pod.partition("/")[::2])}
+        fields |= {name: getattr(record, name) for name in ("reason", "strategy", "node", "profile", "workload")}
+        fields |= {"method": record.method, "outcome": outcome, "replacement": record.replacement}
+        if record.has_failed:
+            logs.warning("Move failed", **fields, landed=record.landed, cause=record.detail)
+        elif record.called_off:
+            logs.info("Move called off", **fields, landed=record.landed, cause=record.detail)
         else:
-            logs.info("Move ended", v=1, **fields, seconds=round(record.seconds, 1))
-        if self._events and (owner := eviction.pod.template.controller):
-            self._events.moved(eviction, self._owners.get(owner.uid, owner), record, failed=failed)
+            logs.info("Move ended", v=1, **fields, landed=record.landed, seconds=record.seconds)
+        if self._events and owner:
+            self._events.moved(record, owner)
+
+    def unstable(self, record: MoveRecord, phase: str) -> None:
+        self._metrics.unstable.add(record.profile, record.strategy, phase)
+
+    def in_progress(self, moves: Iterable[Move]) -> None:
+        self._metrics.in_progress.replace(Counter((move.phase.value,) for move in moves))
 
     def in_background(self, eviction: Eviction) -> None:
         logs.info("Eviction in background assumed", **_about(eviction))
         self._metrics.count_eviction(eviction, "background")
 
-    def failed(self, eviction: Eviction, cause: str, policy: Policy) -> None:
+    def failed(self, eviction: Eviction, cause: str, *, with_event: bool) -> None:
         logs.error("Error evicting pod", cause, **_about(eviction))
         self._metrics.count_eviction(eviction, "error")
-        if self._events and policy.eviction_failure_events:
+        if self._events and with_event:
             self._events.failed(eviction, cause)
 
     def skipped(self, eviction: Eviction, cause: str) -> None:
@@ -118,6 +123,17 @@ class Recorder:
             if self._events and policy.eviction_failure_events and limit not in told:
                 told.add(limit)
                 self._events.failed(refusal, result)
+
+
+@dataclass(frozen=True)
+class _Named:
+    """A pod that may be gone, as the logs show one."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
 
 
 def _overdue(cluster: Cluster, now: float) -> list[Pod]:

@@ -22,7 +22,7 @@ Span = Callable[[str, Mapping[str, str]], AbstractContextManager[object]]
 _EXPORT_TIMEOUT = 3.0
 
 
-def _no_span(_name: str, _attributes: Mapping[str, str]) -> AbstractContextManager[object]:
+def no_span(_name: str, _attributes: Mapping[str, str]) -> AbstractContextManager[object]:
     return nullcontext()
 
 
@@ -37,7 +37,7 @@ def tracing(settings: TracingSettings | None, shutdown: Shutdown) -> Iterator[Sp
                 raise
             logs.warning("Running without tracing", err=str(error))
     if provider is None:
-        yield _no_span
+        yield no_span
         return
     tracer = provider.get_tracer("sigs.k8s.io/descheduler")
     try:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import Flag, auto
 
 from descheduler.cluster.pods import Pod
 from descheduler.planning.gate.allowances import Account, Allowances
@@ -28,6 +29,33 @@ class Candidate:
     """Admission chooses it, unless it was planned before."""
     outage: bool = False
     no_surge: str = ""
+
+
+class Stage(Flag):
+    """When the gate is asked about a pod."""
+
+    START = auto()
+    """As its move is planned, and again just before that begins."""
+    FINISH = auto()
+    """Once its move has had effects, just before the eviction."""
+
+
+_ALWAYS = Stage.START | Stage.FINISH
+_RULES: tuple[tuple[Stage, Callable[[Pod, Scope, float], Objection | None]], ...] = (
+    (Stage.START, lambda pod, by, now: _released(pod)),
+    (_ALWAYS, lambda pod, by, now: by.protections.protects(pod, even_released=False)),
+    (_ALWAYS, lambda pod, by, now: _only(Rule.NAMESPACE_SELECTOR, by.protections.last_check(pod))),
+    # At the finish, its own replacement may have taken the last room.
+    (Stage.START, lambda pod, by, now: by.protections.last_check(pod)),
+    (Stage.START, lambda pod, by, now: _without_uid(pod)),
+    (_ALWAYS, lambda pod, by, now: opted_out(by.guards, pod, by.cluster, now)),
+    (Stage.START, lambda pod, by, now: by.state.holds.objection(pod)),
+)
+"""What may keep a pod, whatever else moves. The first objection counts."""
+
+
+def objection_to(pod: Pod, by: Scope, stage: Stage, now: float) -> Objection | None:
+    return next((found for stages, rule in _RULES if stage in stages and (found := rule(pod, by, now))), None)
 
 
 class Admission:
@@ -70,14 +98,9 @@ class Admission:
         return admitted
 
     def _standing_objection(self, candidate: Candidate) -> Objection | None:
-        by, pod, state = candidate.by, candidate.pod, self._state
-        return (
-            by.protections.protects(pod)
-            or by.protections.last_check(pod)
-            or _cannot_be_tried(pod, self._tried)
-            or opted_out(by.guards, pod, state.cluster, state.now)
-            or state.holds.objection(pod)
-        )
+        tried = self._tried.get(candidate.pod.uid)
+        objection = objection_to(candidate.pod, candidate.by, Stage.START, self._state.now)
+        return objection or (None if tried is None else Objection(Rule.ALREADY_TRIED, tried))
 
     def _cooldown(self, candidate: Candidate) -> Objection | None:
         guards, state = candidate.by.guards, self._state
@@ -113,7 +136,15 @@ class Admission:
         return self._conditions.obstacle(pod, surging=surging) or allowances.why_no_surge(pod)
 
 
-def _cannot_be_tried(pod: Pod, tried: Mapping[str, str]) -> Objection | None:
-    if not pod.uid:
-        return Objection(Rule.NO_UID, "it has no UID, so it could not be told from a successor of the same name")
-    return Objection(Rule.ALREADY_TRIED, tried[pod.uid]) if pod.uid in tried else None
+def _released(pod: Pod) -> Objection | None:
+    detail = "it is being moved already, and goes once its replacement is stable"
+    return Objection(Rule.RELEASED, detail) if pod.template.is_released else None
+
+
+def _only(rule: Rule, objection: Objection | None) -> Objection | None:
+    return objection if objection and objection.rule is rule else None
+
+
+def _without_uid(pod: Pod) -> Objection | None:
+    detail = "it has no UID, so it could not be told from a successor of the same name"
+    return None if pod.uid else Objection(Rule.NO_UID, detail)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from operator import attrgetter
 
-from descheduler.cluster.journal import MoveOutcome, MoveRecord
+from descheduler.cluster.journal import MoveRecord
 from descheduler.report.history import Answer, History, moment, what_came, what_was_expected
 from descheduler.report.page import BAD, CODE, FAINT, STRONG, Page
 from descheduler.report.phrases import count, destination, remarks
@@ -64,4 +64,4 @@ def _print_moves(page: Page, moves: Sequence[MoveRecord]) -> None:
         page.line((f"{moment(move.at)} ", FAINT), f"{move.pod} from {move.node or 'no node'}", indent=2)
         page.line(f"{move.strategy}: {move.reason}", indent=4)
         page.line((what_was_expected(move), FAINT), indent=4)
-        page.line((what_came(move), BAD if move.outcome in (MoveOutcome.FAILED, MoveOutcome.UNDONE) else ""), indent=4)
+        page.line((what_came(move), BAD if move.has_failed else ""), indent=4)

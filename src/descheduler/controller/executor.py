@@ -1,0 +1,374 @@
+"""The one loop that carries moves out. `moves/queue.py` says what may start, and `moves/state.py` what follows.
+
+An operation that fails its last check or is refused in part is given up, and so is each that counts on it. After a
+failure nothing more starts, and what is under way is still seen to its end.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from dataclasses import replace as changed
+from functools import partial
+
+from msgspec.structs import replace
+
+from descheduler.cluster.journal import FailureKind
+from descheduler.cluster.pods import Pod
+from descheduler.controller.clock import Clock
+from descheduler.controller.moves.checking import Checker
+from descheduler.controller.moves.ledger import Ledger
+from descheduler.controller.moves.requests import Requests
+from descheduler.controller.moves.taints import Taints
+from descheduler.controller.moves.writer import Writer
+from descheduler.controller.sources import ClusterSource
+from descheduler.errors import DeschedulerError
+from descheduler.kube.feed import Change
+from descheduler.moves.answers import BUDGET_REFUSES, DONE, GONE, Answer, Result
+from descheduler.moves.beginning import moves_of
+from descheduler.moves.queue import MOST_AT_ONCE, Queue, needs_scheduler
+from descheduler.moves.recovery import Leftovers
+from descheduler.moves.replacement import matched
+from descheduler.moves.state import ENDS, Effect, Move, Phase, step
+from descheduler.moves.view import ClusterView
+from descheduler.planning.results import Eviction, Method, Objection, Operation
+from descheduler.policy.model import Moves
+
+PLAN_LIFETIME = 60.0
+FOLLOWED_PLAN_LIFETIME = 180.0
+
+_POLL = 0.01
+_LONGEST_REST = 0.1
+_TIME_FOR_ANSWERS = 0.7
+_TIME_FOR_MARKS = 5.0
+_OVERLAP_ABOVE_QPS = 50
+_ONLY_TOGETHER = "it was to go only together with a pod that stays"
+_GOES = (Result.DONE, Result.IN_BACKGROUND)
+
+
+def most_in_flight(qps: float) -> int:
+    """Requests overlap only where the API server's latency, and not the rate limit, would set the pace.
+
+    The API server and etcd batch what overlaps: at 32, an eviction costs them a third less than at 4.
+    """
+    return 1 if 0 <= qps <= _OVERLAP_ABOVE_QPS else MOST_AT_ONCE
+
+
+@dataclass(kw_only=True)
+class Executor:
+    """Lasts for one Plan, or for taking up what an earlier run left."""
+
+    source: ClusterSource
+    writer: Writer
+    requests: Requests
+    clock: Clock
+    ledger: Ledger
+    checker: Checker | None = None
+    settings: Moves | None = None
+    """Without them, an eviction is not followed."""
+    most_requests: int = 1
+    is_outdated: Callable[[], bool] = lambda: False
+    """Whether the operations were planned under a policy that has changed since."""
+
+    def execute(self, operations: Sequence[Operation] = (), leftovers: Leftovers | None = None) -> bool:
+        """Whether all went as planned, so that a new Plan would add nothing."""
+        progress = self.ledger.progress
+        # A run without `moves` looks at workloads only to count where their replacements land.
+        self._follows = bool(self.settings or leftovers)
+        self._view = ClusterView(self.source.lister if self._follows or self.ledger.landings else lambda *_: {})
+        self._queue = Queue(
+            operations=operations,
+            settings=self.settings,
+            most_requests=self.most_requests,
+            track_record=progress.track_record,
+            cluster=lambda: self.source.last,
+            view=self._view,
+        )
+        self._taints = Taints(self.writer, self.requests, self._view, self.clock, self.ledger)
+        self._moves = {move.record.uid: move for move in leftovers.moves} if leftovers else {}
+        self._expires = self.clock.now() + (FOLLOWED_PLAN_LIFETIME if self.settings else PLAN_LIFETIME)
+        self._rehearsed: set[int] = set()
+        self._turns = self._taint_changes = 0
+        with self.source.recording() if self._follows else nullcontext(deque[Change]()) as self._changes:
+            try:
+                if leftovers:
+                    self._take_up(leftovers)
+                while self._advance():
+                    self._rest()
+            except BaseException:
+                self._wind_down()
+                raise
+        return progress.move_failed or not (self._queue.given_up or progress.untried)
+
+    def _take_up(self, leftovers: Leftovers) -> None:
+        self._taints.adopt(leftovers.tainted)
+        for pod in leftovers.marked_surplus:
+            with self.clock.shutdown.interruptible():
+                if (answer := self.writer.unmark(pod)).result not in (Result.DONE, Result.GONE):
+                    self.ledger.progress.marks_left.append(f"the pod {pod} keeps its deletion cost: {answer.message}")
+
+    def _advance(self) -> bool:
+        """Whether anything is left to do."""
+        queue, ledger = self._queue, self.ledger
+        self.clock.checkpoint()
+        if self._follows:
+            self.source.await_current()
+            self._take_changes()
+            ledger.look_for_crashes(self._view, self.clock.now())
+        self._step_all()
+        for eviction, pending in list(queue.advance(self._moves.values(), self.clock.now())):
+            ledger.room_unused(eviction, pending, self.clock.now())
+        if ledger.progress.move_failed:
+            queue.waiting.clear()
+            self._spare_surges()
+        while not ledger.trouble and self._start_next():
+            self._step_all()
+        if ledger.trouble:
+            raise ledger.trouble
+        if ledger.journal:
+            with self.clock.shutdown.interruptible():
+                ledger.journal.save_if_due(self.clock.now())
+        ledger.recorder.in_progress(self._moves.values())
+        return not self._reconcile_taints() or bool(self._moves) or queue.is_busy
+
+    def _rest(self) -> None:
+        until = self.clock.now() + _LONGEST_REST
+        while not self.requests.collect(_POLL) and not self._changes and self.clock.now() < until:
+            self.clock.checkpoint()
+
+    def _take_changes(self) -> None:
+        while self._changes:
+            old, new = self._changes.popleft()
+            self._view.forget(getattr(old or new, "namespace", ""))
+            if isinstance(new, Pod) and new.node_name and not (isinstance(old, Pod) and old.node_name):
+                self._queue.note_binding(new)
+
+    def _reconcile_taints(self) -> bool:
+        wanted, kept = self._queue.taints(self._moves.values(), self.clock.now())
+        settled = self._taints.reconcile(wanted, kept, (self.settings or Moves()).ready_within.total_seconds())
+        if self.checker and settled and self._taint_changes != self._taints.changes:
+            self._taint_changes = self._taints.changes
+            self.checker.invalidate()
+        return settled
+
+    # Starting an operation
+
+    def _start_next(self) -> bool:
+        """False if there is nothing to do but wait."""
+        queue, moves = self._queue, self._moves.values()
+        if (chosen := queue.next(moves, self.clock.now())) is None:
+            return False
+        index, planned = chosen
+        if self.clock.now() > self._expires or self.is_outdated():
+            queue.waiting.clear()
+            return False
+        if cause := self._why_hopeless(planned):
+            self._give_up(index, planned.evictions, cause)
+            return True
+        self._await_turns(len(planned.evictions))
+        if index not in self._rehearsed and not self._passes_dry_runs(index, planned):
+            return True
+        if self.settings and needs_scheduler(planned):
+            queue.steer(index)
+            if not (self._reconcile_taints() and self._taints.has_reached_the_scheduler()):
+                return False
+        if isinstance(operation := self._confirmed(index, planned), Operation):
+            self._take_changes()
+            now = self.clock.now()
+            queue.start(index, operation, now)
+            begun = moves_of(index, operation, self.settings, self.source.last, self._view, now)
+            self._moves.update((move.record.uid, move) for move in begun)
+        elif operation is None or (self.settings and (moves or queue.is_settling)):
+            # What stands in the way may be only what is still under way.
+            queue.defer(index)
+        else:
+            self._give_up(index, planned.evictions, operation.detail)
+            if self.settings:
+                queue.waiting.clear()
+        return True
+
+    def _why_hopeless(self, operation: Operation) -> str | None:
+        progress, cause = self.ledger.progress, self._queue.why_pointless(operation)
+        for eviction in operation.evictions:
+            if foregone := progress.foregone_refusal(eviction, self.source.last, steered=bool(operation.avoid)):
+                cause = progress.refused[eviction.pod.uid] = foregone
+        pause = None if cause or not self.checker else self.checker.paused(operation)
+        return pause.detail if pause else cause
+
+    def _passes_dry_runs(self, index: int, operation: Operation) -> bool:
+        """No operation is begun that the API server would refuse part-way."""
+        self._rehearsed.add(index)
+        together = len(operation.evictions) > 1
+        for eviction in operation.evictions:
+            surges, of_release = eviction.method is Method.SURGE, False
+            if not (surges or together):
+                continue
+            with self.clock.shutdown.interruptible():
+                answer = GONE if self.source.has_changed(eviction.pod) else self.writer.evict(eviction, dry_run=True)
+                goes = answer.result in (_GOES + BUDGET_REFUSES if surges else _GOES)
+                if goes and surges and together:
+                    answer, of_release = self.writer.release(eviction.pod, self.clock.now(), dry_run=True), True
+                    goes = answer.result is Result.DONE
+            if not goes:
+                self.ledger.progress.untried -= 1
+                self.ledger.refused(eviction, answer, of_release=of_release)
+                self._give_up(index, (each for each in operation.evictions if each is not eviction), _ONLY_TOGETHER)
+                return False
+        return True
+
+    def _confirmed(self, index: int, planned: Operation) -> Operation | Objection | None:
+        """With fresh forecasts. None if by those it has to wait."""
+        queue, avoid = self._queue, planned.avoid - self.ledger.progress.untaintable
+        if not self.checker:
+            return planned
+        verdict = self.checker.confirm(
+            changed(planned, avoid=avoid) if avoid != planned.avoid else planned,
+            lambda fresh: queue.allows(fresh, self._moves.values(), self.clock.now()),
+            as_planned=avoid == planned.avoid and not (self.settings and queue.is_out_of_order(index)),
+        )
+        if isinstance(verdict, Objection) and avoid != planned.avoid:
+            # A new Plan would count on the same taint.
+            self.ledger.progress.refused.update({each.pod.uid: verdict.detail for each in planned.evictions})
+        return changed(verdict, avoid=planned.avoid) if isinstance(verdict, Operation) else verdict
+
+    def _give_up(self, index: int, evictions: Iterable[Eviction], cause: str) -> None:
+        self._queue.give_up(index)
+        for eviction in evictions:
+            self.ledger.recorder.skipped(eviction, cause)
+
+    def _await_turns(self, count: int) -> None:
+        """Wait out the rate limit for the next evictions now, so that checks made afterwards do not grow old."""
+        with self.clock.shutdown.interruptible():
+            while self._turns < count:
+                self.writer.wait_for_turn()
+                self._turns += 1
+                self.clock.checkpoint()
+
+    # Moving on
+
+    def _step_all(self) -> None:
+        """Until every move waits for something."""
+        while sum(map(self._step, self._matched())):
+            self._take_changes()
+
+    def _matched(self) -> list[str]:
+        expected = {uid: move.replacement for uid, move in self._moves.items() if move.followed and not move.ending}
+        for uid, replacement in matched(expected, self._view).items():
+            move, pod = self._moves[uid], replacement.pod
+            if replacement is not move.replacement:
+                judged = pod and not move.replacement.pod and not move.call_off
+                misplaced = (
+                    judged and pod and move.eviction and self.checker and not self.checker.helps(move.eviction, pod)
+                )
+                self._moves[uid] = replace(move, replacement=replacement, misplaced=move.misplaced or bool(misplaced))
+        return list(self._moves)
+
+    def _step(self, uid: str) -> bool:
+        """Whether its phase has changed. If the effect raises, the move stays as it was."""
+        before = self._moves[uid]
+        if before.phase is Phase.PLANNED and not before.call_off:
+            others = (move for move in self._moves.values() if move.operation == before.operation)
+            if next(move for move in others if move.is_beginning) is not before:
+                return False
+            before = replace(before, call_off=_ONLY_TOGETHER) if before.operation in self._queue.given_up else before
+        taken = step(before, self._view, self.clock.now())
+        after = replace(taken.move, answer=self._perform(taken.effect, taken.move)) if taken.effect else taken.move
+        self._moves[uid] = after
+        self.ledger.stepped(before, taken, self._view, self.clock.now())
+        if self.checker:
+            self.checker.stepped(before, after)
+        if after.evicted and not before.evicted:
+            self._queue.note_eviction(after, self.clock.now())
+        in_background = before.answer and before.answer.result is Result.IN_BACKGROUND and self.ledger.background
+        lost = after.ending and (after.ending.failure or not (after.evicted or after.phase is Phase.SUCCEEDED))
+        if lost and not in_background and not before.ending:
+            self._queue.give_up(after.operation)
+        if after.phase in ENDS:
+            self._end(after)
+        return taken.taken is not None
+
+    def _end(self, move: Move) -> None:
+        del self._moves[move.record.uid]
+        self._queue.note_end()
+        operation = self._queue.operation_of(move)
+        complete = all(other.operation != move.operation for other in self._moves.values())
+        if operation and operation.hold_for and complete and move.operation not in self._queue.given_up:
+            self._taints.hold(operation.empties if self.settings and self.settings.steer else (), operation.hold_for)
+
+    def _perform(self, effect: Effect, move: Move) -> Answer | None:
+        """Gives the answer if there is one at once. Nothing raises once the request is on its way."""
+        writer, uid = self.writer, move.record.uid
+        if effect is Effect.CHECK:
+            return self._check(move)
+        if effect in (Effect.RELEASE, Effect.EVICT):
+            # Whatever can take time comes before the checks, so that they still hold when the request leaves.
+            self._await_turns(effect is Effect.EVICT)
+            with self.clock.shutdown.interruptible():
+                if self.source.has_changed(move.pod):
+                    return GONE
+            self.clock.checkpoint()
+        if problem := "the Lease is lost" if self.clock.has_lost_lease else self.source.why_not_current():
+            if not move.call_off:
+                raise DeschedulerError(f"the view of the cluster is not current: {problem}")
+            return Answer(Result.REFUSED, problem)
+        assert move.eviction
+        self._turns -= effect is Effect.EVICT
+        request = {
+            Effect.RELEASE: partial(writer.release, move.pod, move.mark_deadline),
+            Effect.EVICT: partial(writer.evict, move.eviction),
+            Effect.RESTORE: partial(writer.restore, move.pod, move.surplus),
+            Effect.UNMARK: partial(writer.unmark, move.surplus or move.pod),
+        }[effect]
+        self.requests.start(request, partial(self._answered, uid))
+        return None
+
+    def _answered(self, uid: str, answer: Answer) -> None:
+        if uid in self._moves:
+            self._moves[uid] = replace(self._moves[uid], answer=answer)
+
+    def _check(self, move: Move) -> Answer:
+        """Before the old pod of a surge is evicted, and before any eviction is tried again."""
+        self._await_turns(1)
+        with self.clock.shutdown.interruptible():
+            if self.source.has_changed(move.pod) or not move.eviction:
+                return DONE
+        operation = self._queue.operation_of(move)
+        if operation and len(operation.evictions) == 1 and not move.surges:
+            if self.is_outdated():
+                return Answer(Result.REFUSED, "the policy has changed")
+            objection = self.checker and self.checker.confirm_retry(operation)
+        else:
+            objection = self.checker and self.checker.confirm_finish(move.eviction)
+        return Answer(Result.REFUSED, objection.detail) if objection else DONE
+
+    def _spare_surges(self) -> None:
+        """A surge onto a node where a replacement has broken down keeps its old pod, which is known to work."""
+        failures = self.ledger.journal.current().failures if self.ledger.journal else ()
+        for uid, move in self._moves.items():
+            if move.released and not move.ending and not move.call_off and (pod := move.replacement.pod):
+                broken = (f for f in failures if f.kind is FailureKind.NOT_RUNNING and f.at >= move.record.at)
+                if any(failure.node == pod.node_name for failure in broken):
+                    self._moves[uid] = replace(move, call_off=f"another replacement has failed on {pod.node_name}")
+
+    def _wind_down(self) -> None:
+        """The cycle is cut short. What cannot be taken back in the time left, the next cycle finds by its marks."""
+        self._queue.waiting.clear()
+        self._moves = {uid: replace(move, call_off="the cycle was cut short") for uid, move in self._moves.items()}
+        began, marks = self.clock.now(), False
+        while True:
+            self._take_changes()
+            self._step_all()
+            untainted = self.clock.has_lost_lease or self._taints.abandon()
+            marks |= not untainted or any(move.surges for move in self._moves.values())
+            if (untainted and not self._moves) or self.clock.now() > began + (
+                _TIME_FOR_MARKS if marks else _TIME_FOR_ANSWERS
+            ):
+                break
+            self.requests.collect(_POLL)
+        for move in self._moves.values():
+            self.ledger.interrupted(move, self.clock.now())
+        self.ledger.recorder.in_progress(())
+        if marks:
+            self.clock.shutdown.restart_patience()

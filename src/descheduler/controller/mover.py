@@ -1,0 +1,196 @@
+"""What every command that moves pods does around the executor: the Lease, the journal, and what earlier runs left."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+
+from descheduler.cluster.objects import Kind
+from descheduler.controller.clock import Clock
+from descheduler.controller.election import MoveLease
+from descheduler.controller.executor import Executor
+from descheduler.controller.moves.background import BackgroundEvictions
+from descheduler.controller.moves.checking import Checker
+from descheduler.controller.moves.journal import JournalForbidden, JournalKeeper
+from descheduler.controller.moves.landings import Landings
+from descheduler.controller.moves.ledger import Ledger
+from descheduler.controller.moves.progress import Progress
+from descheduler.controller.moves.requests import Requests
+from descheduler.controller.moves.writer import Writer
+from descheduler.controller.sources import SINGLE_RUN, ClusterSource, WatchedSource
+from descheduler.controller.telemetry import logs
+from descheduler.controller.telemetry.recorder import Recorder
+from descheduler.controller.telemetry.tracing import Span, no_span
+from descheduler.errors import DeschedulerError
+from descheduler.kube import permissions
+from descheduler.kube.client import Client
+from descheduler.moves.recovery import Leftovers, leftovers
+from descheduler.moves.view import ClusterView
+from descheduler.planning.needs import Needs
+from descheduler.planning.results import Operation
+from descheduler.policy.model import Moves, Policy
+
+_LEASE_PATIENCE = 2 * MoveLease.DURATION
+_CLOSING_PATIENCE = 10.0
+_MARKS = Needs(
+    required=dict.fromkeys([Kind.NODE, Kind.POD], "taking marks back"),
+    kubernetes_metrics=False,
+    prometheus_queries=(),
+    condition_times=False,
+)
+
+
+@dataclass(kw_only=True)
+class Mover:
+    client: Client
+    source: ClusterSource
+    clock: Clock
+    recorder: Recorder
+    span: Span = no_span
+    most_requests: int = 1
+    background: BackgroundEvictions | None = None
+    landings: Landings | None = None
+    dry_run: bool = False
+    requests: Requests = field(default_factory=Requests)
+
+    def __post_init__(self) -> None:
+        self.journal: JournalKeeper | None = None
+        """None under a policy without `moves`."""
+        self._journals: dict[tuple[str, str], JournalKeeper] = {}
+        self._journal_warnings, self._mark_warnings = logs.Warnings(), logs.Warnings()
+
+    @contextmanager
+    def turn(self, policy: Policy, progress: Progress) -> Iterator[str | None]:
+        """Gives the name of another process that is moving pods, or None once every earlier move has ended."""
+        self.clock.synchronize()
+        name = policy.moves.journal if policy.moves else None
+        self.journal = name and self._journals.setdefault(name, JournalKeeper(self.client, *name))
+        if isinstance(self.source, WatchedSource):
+            self.source.journal = self.journal.current if self.journal else None
+        with ExitStack() as closing:
+            if name and not self.dry_run and (rival := self._take_lease(name, closing)):
+                yield rival
+                return
+            closing.callback(lambda: self._mark_warnings.update(progress.marks_left))
+            if self.journal:
+                self._load(self.journal)
+                closing.callback(self._save, self.journal)
+            if not self.dry_run:
+                self._recover(policy, progress)
+            yield None
+
+    @contextmanager
+    def checking(self, policy: Policy, progress: Progress) -> Iterator[Checker | None]:
+        """To be entered before the Cluster of a Plan is built."""
+        if policy.is_guarded and isinstance(self.source, WatchedSource):
+            with self.source.recording() as changes:
+                yield Checker(self.source, changes, policy, progress, self.clock)
+        else:
+            yield None
+
+    def execute(
+        self,
+        operations: Sequence[Operation],
+        policy: Policy,
+        progress: Progress,
+        checker: Checker | None,
+        is_outdated: Callable[[], bool] = lambda: False,
+    ) -> bool:
+        """Whether a new Plan would add nothing."""
+        if operations and policy.moves and progress.plans == 1:
+            self._require_journal(policy.moves.journal)
+        progress.untried = sum(len(operation.evictions) for operation in operations)
+        return replace(self._executor(policy, progress), checker=checker, is_outdated=is_outdated).execute(operations)
+
+    def undo(self, progress: Progress, *, everything: bool) -> None:
+        """Take back the marks that have expired, or all. It evicts nothing, and watches the cluster by itself."""
+        source = WatchedSource(self.client, self.clock, SINGLE_RUN)
+        try:
+            source.watch(_MARKS)
+            source.await_first_view()
+            left = leftovers(source.rebuild(), None, self.clock.now(), undo=everything)
+            replace(self._executor(Policy(profiles=()), progress), source=source).execute(leftovers=left)
+        finally:
+            source.close()
+
+    def _executor(self, policy: Policy, progress: Progress) -> Executor:
+        ledger = Ledger(
+            progress=progress,
+            recorder=self.recorder,
+            journal=self.journal,
+            background=self.background,
+            landings=self.landings,
+            failure_events=policy.eviction_failure_events,
+        )
+        return Executor(
+            source=self.source,
+            writer=Writer(self.client, (policy.moves or Moves()).journal, policy.grace_period_seconds, self.span),
+            requests=self.requests,
+            clock=self.clock,
+            ledger=ledger,
+            settings=policy.moves,
+            most_requests=self.most_requests,
+        )
+
+    def _recover(self, policy: Policy, progress: Progress) -> None:
+        with self.checking(policy, progress) as checker:
+            left: Leftovers = leftovers(self.source.cluster(policy, needs_usage=False), policy.moves, self.clock.now())
+            executor = replace(self._executor(policy, progress), checker=checker)
+            if isinstance(self.source, WatchedSource):
+                executor.ledger.look_for_crashes(ClusterView(self.source.lister), self.clock.now())
+                if left:
+                    executor.execute(leftovers=left)
+            elif left:
+                self.undo(progress, everything=False)
+                self.source.expire()
+        # What an earlier cycle began does not end this one. The journal's holds say what may follow.
+        progress.move_failed = False
+
+    def _take_lease(self, name: tuple[str, str], closing: ExitStack) -> str | None:
+        clock, lease = self.clock, MoveLease(self.client, *name)
+        lease.start()
+        closing.callback(lambda: lease.resign(clock.shutdown.patience(_CLOSING_PATIENCE, after_signal=1.1)))
+        clock.wait(lambda: lease.leads() or lease.denied or lease.live_rival, _LEASE_PATIENCE)
+        if lease.leads():
+            clock.move_lease = lease
+            closing.callback(setattr, clock, "move_lease", None)
+            return None
+        if not lease.live_rival:
+            raise DeschedulerError(f"no pod is moved: {lease.denied or 'cannot take the Lease ' + '/'.join(name)}")
+        return lease.live_rival
+
+    def _require_journal(self, name: tuple[str, str]) -> None:
+        """Without it, the next run would repeat a move that has failed."""
+        needed = permissions.for_journal(*name)
+        if self.journal and not self.journal.exists:
+            needed.append(permissions.Permission("create", "configmaps", namespace=name[0]))
+        with self.clock.shutdown.interruptible():
+            if lacking := permissions.missing(self.client, needed):
+                rules = ", and ".join(map(str, lacking))
+                raise DeschedulerError(f"no pod is moved without the journal {'/'.join(name)}: the role needs {rules}")
+
+    def _load(self, journal: JournalKeeper) -> None:
+        try:
+            with self.clock.shutdown.interruptible():
+                journal.load(self.clock.now())
+        except JournalForbidden as error:
+            if not self.dry_run:
+                raise
+            self._journal_warnings.update([f"In a real run {error}"])
+
+    def _save(self, journal: JournalKeeper) -> None:
+        """A signal shortens the wait for it, but does not skip it."""
+
+        def save() -> None:
+            try:
+                journal.save()
+            except DeschedulerError as error:
+                logs.warning("The journal could not be written", err=str(error))
+
+        thread = threading.Thread(target=save, name="journal", daemon=True)
+        thread.start()
+        end = self.clock.now() + _CLOSING_PATIENCE
+        while thread.is_alive() and self.clock.shutdown.patience(end - self.clock.now(), after_signal=0.95) > 0:
+            thread.join(0.02)

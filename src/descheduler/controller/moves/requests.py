@@ -1,0 +1,55 @@
+"""Threads that carry requests, so that the main one can be interrupted while it waits for an answer."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+from collections.abc import Callable
+from functools import partial
+from queue import Empty, SimpleQueue
+
+from descheduler.moves.answers import Answer
+
+
+class Requests:
+    """Unlike in a ThreadPoolExecutor, a job never waits for a busy thread, and the exit never waits for a job.
+
+    The first would let the checks before an eviction grow old; the second would hold up a SIGTERM.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._answered: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def start(self, request: Callable[[], Answer], then: Callable[[Answer], None]) -> None:
+        """`then` is called by `collect`."""
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, name="request", daemon=True).start()
+        self._jobs.put(partial(contextvars.copy_context().run, self._carry, request, then))
+
+    def collect(self, patience: float) -> bool:
+        """Hand on the answers that are in. Whether there was one within `patience` seconds."""
+        try:
+            self._answered.get(timeout=patience)()
+        except Empty:
+            return False
+        while not self._answered.empty():
+            self._answered.get()()
+        return True
+
+    def _carry(self, request: Callable[[], Answer], then: Callable[[Answer], None]) -> None:
+        try:
+            result = partial(then, request())
+        except Exception as error:
+            result = partial(_raise, error)
+        self._idle.release()
+        self._answered.put(result)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get()()
+
+
+def _raise(error: Exception) -> None:
+    raise error

@@ -1,0 +1,1 @@
+"""How a move goes, as pure functions. `controller/executor.py` does what they ask for."""

@@ -1,0 +1,68 @@
+"""The moves of an operation, with what must be known of their workloads before any pod goes."""
+
+from __future__ import annotations
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.journal import MoveOutcome, MoveRecord
+from descheduler.moves.replacement import Expectation, is_steady
+from descheduler.moves.state import Move
+from descheduler.moves.view import ClusterView, Workload
+from descheduler.planning.results import Eviction, Method, Operation
+from descheduler.policy.model import Moves
+from descheduler.scheduler.replacement import replacement_of
+
+
+def moves_of(
+    index: int, operation: Operation, settings: Moves | None, cluster: Cluster, view: ClusterView, now: float
+) -> list[Move]:
+    """Without `settings`, none is followed."""
+    moves = []
+    for eviction in operation.evictions:
+        workload, followed = view.workload(eviction.workload), bool(settings and eviction.followed)
+        forecast = frozenset(eviction.forecast.chances or ())
+        making_way = [each for each in operation.evictions if each.node in forecast and each.method is Method.EVICT]
+        if followed and replacement_of(cluster, eviction.pod).waits_for_old_pod:
+            making_way.append(eviction)
+        known = frozenset(pod.uid for pod in (eviction.pod, *workload.pods))
+        moves.append(
+            Move(
+                record=_record(eviction, workload, now),
+                eviction=eviction,
+                replacement=Expectation(workload=eviction.workload, known=known, forecast=forecast, raised=False),
+                owner=workload.owner,
+                operation=index,
+                followed=followed,
+                ready_within=(settings or Moves()).ready_within.total_seconds(),
+                stable_for=stable_for(settings or Moves(), workload),
+                needs_gone=tuple(each.pod for each in making_way),
+                entered=now,
+                deadline=now,
+            )
+        )
+    return moves
+
+
+def stable_for(settings: Moves, workload: Workload) -> float:
+    return max(settings.stable_for.total_seconds(), workload.deployment.min_ready_seconds if workload.deployment else 0)
+
+
+def _record(eviction: Eviction, workload: Workload, now: float) -> MoveRecord:
+    return MoveRecord(
+        at=now,
+        pod=str(eviction.pod),
+        uid=eviction.pod.uid,
+        node=eviction.node,
+        workload=eviction.workload,
+        profile=eviction.profile,
+        strategy=eviction.strategy,
+        reason=eviction.reason,
+        method=eviction.method.value,
+        forecast=eviction.forecast.fate.value,
+        likeliest=eviction.forecast.likeliest or "",
+        outage=eviction.outage,
+        outcome=MoveOutcome.STARTED,
+        replicas=len(workload.active),
+        desired=workload.desired,
+        revision=workload.revision,
+        steady=is_steady(eviction.pod, now),
+    )
