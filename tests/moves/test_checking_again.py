@@ -75,7 +75,9 @@ def test_a_stateful_set_that_creates_pods_in_order_loses_one_however_quickly_the
 
 def test_a_role_without_watch_is_kept_current_by_lists(lab, start):
     lab.load(SCENE)
-    lists_only = lab.grant([{**READ_AND_EVICT[0], "verbs": ["list"]}, READ_AND_EVICT[1]])
+    lists_only = lab.grant(
+        [{**READ_AND_EVICT[0], "resources": ["nodes", "pods", "namespaces"], "verbs": ["list"]}, READ_AND_EVICT[1]]
+    )
     run = start("--client-connection-qps=0.4", SLOWLY[1], policy=taints(guards=GUARDS), kubeconfig=lists_only)
     run.until(lambda: run.evicted)
 

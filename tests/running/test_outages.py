@@ -99,14 +99,14 @@ def test_a_kind_that_a_protection_rests_on_must_be_readable(lab, start, loop):
 
 def test_a_loop_under_the_least_role_becomes_ready_and_warns_once(lab, loop):
     lab.load([*NODES, *misplaced("a")])
-    run = loop(policy=taints(maxNoOfPodsToEvictTotl=1), kubeconfig=lab.grant(READ_AND_EVICT))
+    run = loop(policy=taints(owner="platform"), kubeconfig=lab.grant(READ_AND_EVICT))
     run.run_cycles(1)
     lab.load(misplaced("b"))
     run.until(lambda: run.evicted == ["a", "b"])
     run.run_cycles(3)
 
     assert run.get("/readyz") == (200, "ok")
-    for words in ("maxNoOfPodsToEvictTotl", "disruption budgets", "leave no Events"):
+    for words in ("unknown key", "disruption budgets", "leave no Events"):
         assert len(run.logged(words)) == 1, words
 
 

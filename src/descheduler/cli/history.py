@@ -63,15 +63,21 @@ def history(
     show(result, output, Basis(cluster_name=where))
 
 
-def _place(flag: str | None, policy_file: Path | None) -> tuple[str, str]:
+def journal_named(flag: str) -> tuple[str, str]:
     from descheduler.cluster.journal import DEFAULT_JOURNAL
     from descheduler.policy.selector_text import is_namespace, is_object_name
 
+    namespace, _, name = flag.partition("/")
+    if not (is_namespace(namespace) and is_object_name(name)):
+        raise DeschedulerError(f'--journal "{flag}" must be NAMESPACE/NAME, such as {"/".join(DEFAULT_JOURNAL)}')
+    return namespace, name
+
+
+def _place(flag: str | None, policy_file: Path | None) -> tuple[str, str]:
+    from descheduler.cluster.journal import DEFAULT_JOURNAL
+
     if flag is not None:
-        namespace, _, name = flag.partition("/")
-        if not (is_namespace(namespace) and is_object_name(name)):
-            raise DeschedulerError(f'--journal "{flag}" must be NAMESPACE/NAME, such as {"/".join(DEFAULT_JOURNAL)}')
-        return namespace, name
+        return journal_named(flag)
     if policy_file:
         if moves := read_policy_file(policy_file).policy.moves:
             return moves.journal

@@ -14,12 +14,18 @@ from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, Unused
 
 from descheduler.cli import policy_commands, previews, usage
 from descheduler.cli.check import check
+from descheduler.cli.drain.commands import drain, move
 from descheduler.cli.history import history
 from descheduler.cli.snapshot import snapshot
 from descheduler.cli.streams import complain, write_result
 from descheduler.errors import DeschedulerError
 
-_READ_ONLY = (check, previews.plan, previews.explain, previews.simulate, history, snapshot)
+_FOR_KUBECTL = (check, drain, move, previews.plan, previews.explain, previews.simulate, history, snapshot)
+_AS_FOR_KUBECTL = {
+    "--dry-run=client": "--dry-run",
+    "--dry-run=server": "--dry-run",
+    "--dry-run=none": "--dry-run=false",
+}
 
 
 def main() -> NoReturn:
@@ -43,15 +49,19 @@ def descheduler_app() -> App:
     app = _app(
         "descheduler",
         "Evict misplaced pods, so that the scheduler can place them better.\n\n"
-        "Without a command, this runs the policy and evicts. The commands never do.",
-        [*_READ_ONLY, undo, policy_commands.validate, policy_commands.migrate, policy_commands.schema, demo, version],
+        "Without a command, this runs the policy and evicts. Of the commands, only drain and move do.",
+        [*_FOR_KUBECTL, undo, policy_commands.validate, policy_commands.migrate, policy_commands.schema, demo, version],
     )
     app.default(run)
     return app
 
 
 def kubectl_app() -> App:
-    return _app("kubectl deschedule", "Show what the descheduler would evict, and why. Never evicts.", _READ_ONLY)
+    return _app(
+        "kubectl deschedule",
+        "Check a cluster, drain nodes, and preview a policy. Only drain and move evict.",
+        _FOR_KUBECTL,
+    )
 
 
 def version() -> None:
@@ -64,7 +74,7 @@ def version() -> None:
 def execute(app: App, words: Sequence[str]) -> int:
     """Run a command line, and return its exit status."""
     try:
-        app(_command_first(app, list(words)))
+        app(_command_first(app, [_AS_FOR_KUBECTL.get(word, word) for word in words]))
         sys.stdout.flush()
     except CycloptsError as error:
         complain(_usage_problem(app, error))

@@ -30,4 +30,4 @@ def undo(*, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
         lines = ["Nothing to undo: no pod is released, and no node has the taint."]
     write_result("".join(f"{printable(line)}\n" for line in lines))
     if progress.marks_left:
-        raise DeschedulerError("\n".join(progress.marks_left))
+        raise DeschedulerError(*progress.marks_left)

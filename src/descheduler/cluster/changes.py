@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
 
 from msgspec.structs import replace
@@ -28,16 +28,17 @@ def add_nodes(cluster: Cluster, number: int, like: str) -> Cluster:
 
 
 def taint(cluster: Cluster, node: str, taint: Taint) -> Cluster:
-    def tainted(old: Node) -> Node:
-        others = (other for other in old.taints if (other.key, other.effect) != (taint.key, taint.effect))
-        return replace(old, taints=(*others, taint))
-
-    return _changed(cluster, node, tainted)
+    return _changed(cluster, [node], lambda old: _tainted(old, taint))
 
 
-def cordon(cluster: Cluster, node: str) -> Cluster:
-    """As on a real cluster, the node also gets the taint that stands for a cordon."""
-    return taint(_changed(cluster, node, lambda old: replace(old, cordoned=True)), node, CORDONED)
+def cordon(cluster: Cluster, *nodes: str) -> Cluster:
+    """As on a real cluster, each also gets the taint that stands for a cordon."""
+    return _changed(cluster, nodes, lambda old: _tainted(replace(old, cordoned=True), CORDONED)) if nodes else cluster
+
+
+def _tainted(node: Node, taint: Taint) -> Node:
+    others = (other for other in node.taints if (other.key, other.effect) != (taint.key, taint.effect))
+    return replace(node, taints=(*others, taint))
 
 
 def _joining(cluster: Cluster, model: Node, name: str) -> Iterator[ClusterObject]:
@@ -61,9 +62,9 @@ def _unpinned(spec: PodSpec) -> PodSpec:
     return replace(spec, node_rules=replace(spec.node_rules, required=None))
 
 
-def _changed(cluster: Cluster, name: str, change: Callable[[Node], Node]) -> Cluster:
-    old = _node(cluster, name)
-    return cluster.with_objects(change(old) if item is old else item for item in cluster.objects())
+def _changed(cluster: Cluster, names: Iterable[str], change: Callable[[Node], Node]) -> Cluster:
+    new = {name: change(_node(cluster, name)) for name in names}
+    return cluster.with_objects(new.get(item.name, item) if type(item) is Node else item for item in cluster.objects())
 
 
 def _node(cluster: Cluster, name: str) -> Node:

@@ -5,10 +5,12 @@ Times are seconds since the epoch. The field names are also those of the stored 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 DEFAULT_JOURNAL = ("kube-system", "descheduler-journal")
 
@@ -59,6 +61,12 @@ class MoveRecord(Struct, frozen=True, omit_defaults=True):
     """A checksum of those controllers, which a rollout changes."""
     steady: bool = True
     """The old pod had not been crashing."""
+    avoided_outage: bool = False
+    """It was a surge of the last Ready replica."""
+    frees: tuple[str, ...] = ()
+    """The nodes that are empty once it has been made."""
+    saves_per_hour: float = 0
+    """What those cost, if the policy gives prices."""
 
     @property
     def has_failed(self) -> bool:
@@ -92,6 +100,26 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     began: float = 0
     """The `at` of its operation's moves. One operation is at most one failure."""
 
+    @property
+    def did_harm(self) -> bool:
+        return self.kind in (FailureKind.NOT_RUNNING, FailureKind.NOT_CREATED)
+
+
+class PackingGoal(Struct, frozen=True, omit_defaults=True):
+    """The nodes that one profile's Consolidate has chosen to empty."""
+
+    profile: str
+    since: _Seconds
+    """A node that has taken a pod since then is not emptied, so that no pod moves twice."""
+    at: _Seconds
+    """When it last moved a pod."""
+    nodes: tuple[str, ...] = ()
+    """Those that are still in use, in the order in which they are to go."""
+    opened: tuple[str, ...] = ()
+    """Empty nodes that come into use in their place."""
+    checksum: str = ""
+    """Of the arguments and, once no node is left, of the cluster."""
+
 
 class Journal(Struct, frozen=True):
     """Moves and failures are each in the order in which they were recorded."""
@@ -100,3 +128,7 @@ class Journal(Struct, frozen=True):
     failures: tuple[Failure, ...] = ()
     problem: str = ""
     """Set if it is damaged or of an unknown version. Then nothing moves, and it is never overwritten."""
+    goals: tuple[PackingGoal, ...] = ()
+
+    def keeping(self, wanted: Callable[[Failure], bool]) -> Journal:
+        return replace(self, failures=tuple(filter(wanted, self.failures)))

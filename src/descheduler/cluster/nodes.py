@@ -74,6 +74,8 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     cordoned: bool = False
     ready: bool = True
     """False only if the node has a Ready condition that is not True."""
+    conditions: tuple[str, ...] = ()
+    """The types of its other conditions that are True."""
     created: float = 0.0
     images: tuple[tuple[str, int], ...] = ()
     """Each name of each image that the node holds, with its size in bytes."""

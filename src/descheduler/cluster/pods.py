@@ -198,6 +198,10 @@ class Template(Struct, frozen=True, kw_only=True, eq=False, gc=False):
         return any(owner.kind == "DaemonSet" for owner in self.owners)
 
     @property
+    def is_job(self) -> bool:
+        return any(owner.kind == "Job" and not owner.custom for owner in self.owners)
+
+    @property
     def is_static(self) -> bool:
         return MIRROR in self.annotations or self.annotations.get(CONFIG_SOURCE, "api") != "api"
 

@@ -15,6 +15,7 @@ from descheduler.controller.shutdown import Stopped
 from descheduler.controller.sources import WatchedSource
 from descheduler.controller.telemetry import logs
 from descheduler.controller.telemetry.metrics import Metrics
+from descheduler.controller.urgency import Urgency, urgent_part
 from descheduler.errors import DeschedulerError
 from descheduler.planning import planner
 from descheduler.planning.needs import needs
@@ -30,15 +31,16 @@ class Cycles:
     policy_file: PolicyFile
     mover: Mover
     metrics: Metrics
+    urgency: Urgency
     show_dry_run: Callable[[Plan], None] | None
     """Given in a dry run, in which nothing is evicted."""
 
-    def run(self, progress: Progress) -> None:
+    def run(self, progress: Progress, *, out_of_turn: bool = False) -> None:
         """Raises DeschedulerError if the cycle is cut short. However it ends, one line says what was done."""
         started, result = time.monotonic(), "error"
         try:
             with self.mover.span("runDeschedulerLoop", {}):
-                result = self._run(progress)
+                result = self._run(progress, out_of_turn)
             self.metrics.last_good_cycle = time.time()
         except Stopped:
             result = "stopped"
@@ -58,13 +60,13 @@ class Cycles:
                 seconds=round(seconds, 3),
             )
 
-    def _run(self, progress: Progress) -> str:
+    def _run(self, progress: Progress, out_of_turn: bool) -> str:
         while True:
             policy = self.policy_file.policy
             with self.mover.turn(policy, progress) as rival:
                 if rival:
                     logs.info("Skipping descheduling cycle", reason=f"{rival} is moving pods")
-                result = "skipped" if rival else self._plan_and_evict(policy, progress)
+                result = "skipped" if rival else self._plan_and_evict(policy, progress, out_of_turn)
             if policy is self.policy_file.policy or progress.move_failed:
                 break
             if isinstance(source := self.mover.source, WatchedSource):
@@ -74,9 +76,11 @@ class Cycles:
             raise DeschedulerError("; ".join(progress.missing_permissions.values()))
         return result
 
-    def _plan_and_evict(self, policy: Policy, progress: Progress) -> str:
+    def _plan_and_evict(self, whole: Policy, progress: Progress, out_of_turn: bool) -> str:
+        policy = urgent_part(whole) if out_of_turn else whole
         while progress.fruitless_plans < MAX_PLANS:
             succeeded = len(progress.track_record.stable)
+            self.urgency.before_planning(policy)
             with self.mover.checking(policy, progress) as checker:
                 plan = self._plan(policy, progress)
                 if self.show_dry_run:
@@ -84,19 +88,18 @@ class Cycles:
                     self.show_dry_run(plan)
                 if self.show_dry_run or plan.skipped:
                     return "skipped" if plan.skipped and progress.plans == 1 else "success"
-                done = self.mover.execute(
-                    plan.operations, policy, progress, checker, partial(self._has_replaced, policy)
-                )
+                done = self.mover.execute(plan.operations, policy, progress, checker, partial(self._is_outdated, whole))
             progress.fruitless_plans += len(progress.track_record.stable) == succeeded
-            if done or policy is not self.policy_file.policy:
+            if done or whole is not self.policy_file.policy:
                 return "success"
             # Two clusters at once would double the peak of memory.
             del checker, plan
         logs.warning("What is left waits for the next cycle", plans=progress.plans)
         return "success"
 
-    def _has_replaced(self, policy: Policy) -> bool:
-        return isinstance(self.mover.source, WatchedSource) and self.policy_file.has_replaced(policy)
+    def _is_outdated(self, policy: Policy) -> bool:
+        watches = isinstance(self.mover.source, WatchedSource)
+        return watches and (self.policy_file.has_replaced(policy) or self.urgency.has_news(policy))
 
     def _plan(self, policy: Policy, progress: Progress) -> Plan:
         cluster = self.mover.source.cluster(policy)

@@ -70,7 +70,7 @@ class Executor:
     """Without them, an eviction is not followed."""
     most_requests: int = 1
     is_outdated: Callable[[], bool] = lambda: False
-    """Whether the operations were planned under a policy that has changed since."""
+    """Whether something has come up that calls for a new Plan, such as a changed policy."""
 
     def execute(self, operations: Sequence[Operation] = (), leftovers: Leftovers | None = None) -> bool:
         """Whether all went as planned, so that a new Plan would add nothing."""
@@ -337,7 +337,7 @@ class Executor:
         operation = self._queue.operation_of(move)
         if operation and len(operation.evictions) == 1 and not move.surges:
             if self.is_outdated():
-                return Answer(Result.REFUSED, "the policy has changed")
+                return Answer(Result.REFUSED, "its plan is out of date")
             objection = self.checker and self.checker.confirm_retry(operation)
         else:
             objection = self.checker and self.checker.confirm_finish(move.eviction)

@@ -36,19 +36,22 @@ class Loop:
     def run(self) -> None:
         """Ends only by an exception: Stopped, a LeaseError, or a permission that is missing from the start."""
         self._wait_for_view(first=True)
+        urgency, next_cycle = self.cycles.urgency, 0.0
         while True:
-            next_cycle, progress = time.monotonic() + self.interval, Progress()
+            if in_turn := time.monotonic() >= next_cycle:
+                next_cycle = time.monotonic() + self.interval
             try:
-                self.cycles.run(progress)
+                self.cycles.run(progress := Progress(), out_of_turn=not in_turn)
             except LeaseError:
                 raise
             except DeschedulerError as error:
                 logs.error("The cycle was cut short", error)
             # A cycle's Cluster is garbage now, and there is time to spare.
             gc.collect()
-            if not self.cycles.show_dry_run:
-                self._wait_to_see(progress.evicted)
-            while (left := next_cycle - time.monotonic()) > 0:
+            evicted = [] if self.cycles.show_dry_run else progress.evicted
+            self._wait_to_see(evicted)
+            urgency.after_cycle(evicted=bool(evicted))
+            while (left := next_cycle - time.monotonic()) > 0 and not urgency.is_due(self.policy_file.policy):
                 self.cycles.mover.clock.sleep(min(left, _CHORES_EVERY))
                 self._follow_up()
             self._wait_for_view(first=False)

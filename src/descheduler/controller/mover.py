@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
+from descheduler.cluster.journal import Failure, Journal
 from descheduler.cluster.objects import Kind
 from descheduler.controller.clock import Clock
 from descheduler.controller.election import MoveLease
@@ -53,6 +54,8 @@ class Mover:
     background: BackgroundEvictions | None = None
     landings: Landings | None = None
     dry_run: bool = False
+    heeds: Callable[[Failure], bool] | None = None
+    """Which failures hold pods back, if not all."""
     requests: Requests = field(default_factory=Requests)
 
     def __post_init__(self) -> None:
@@ -68,7 +71,7 @@ class Mover:
         name = policy.moves.journal if policy.moves else None
         self.journal = name and self._journals.setdefault(name, JournalKeeper(self.client, *name))
         if isinstance(self.source, WatchedSource):
-            self.source.journal = self.journal.current if self.journal else None
+            self.source.journal = self._heeded if self.journal else None
         with ExitStack() as closing:
             if name and not self.dry_run and (rival := self._take_lease(name, closing)):
                 yield rival
@@ -114,6 +117,11 @@ class Mover:
             replace(self._executor(Policy(profiles=()), progress), source=source).execute(leftovers=left)
         finally:
             source.close()
+            self.requests.close()
+
+    def _heeded(self) -> Journal:
+        assert self.journal
+        return self.journal.current().keeping(self.heeds) if self.heeds else self.journal.current()
 
     def _executor(self, policy: Policy, progress: Progress) -> Executor:
         ledger = Ledger(

@@ -23,6 +23,7 @@ from descheduler.controller.telemetry.health import Health
 from descheduler.controller.telemetry.metrics import Metrics
 from descheduler.controller.telemetry.recorder import Recorder
 from descheduler.controller.telemetry.tracing import tracing
+from descheduler.controller.urgency import Urgency
 from descheduler.kube.auth.credentials import connect
 from descheduler.kube.client import Client
 from descheduler.kube.events import EventWriter
@@ -79,6 +80,7 @@ def run(settings: Settings, shutdown: Shutdown, show_dry_run: Callable[[Plan], N
             policy_file=policy_file,
             mover=mover,
             metrics=metrics,
+            urgency=Urgency(source, clock),
             show_dry_run=show_dry_run if settings.dry_run else None,
         )
         if watched and settings.interval:

@@ -19,17 +19,31 @@ class Shutdown:
     def __init__(self) -> None:
         self._requested_at: float | None = None
         self._interruptible = False
+        self._signal: int | None = None
+
+    @property
+    def timed_out(self) -> bool:
+        return bool(self._signal) and not self.was_signalled
+
+    @property
+    def was_signalled(self) -> bool:
+        return self._signal in (signal.SIGTERM, signal.SIGINT)
 
     @property
     def requested(self) -> bool:
         return self._requested_at is not None
 
     @contextmanager
-    def on_signals(self) -> Iterator[None]:
-        previous = {number: signal.signal(number, self._request) for number in (signal.SIGTERM, signal.SIGINT)}
+    def on_signals(self, timeout: float = 0) -> Iterator[None]:
+        numbers = [signal.SIGTERM, signal.SIGINT, *([signal.SIGALRM] if timeout else [])]
+        previous = {number: signal.signal(number, self._request) for number in numbers}
+        if timeout:
+            signal.setitimer(signal.ITIMER_REAL, min(timeout, 1e8))
         try:
             yield
         finally:
+            if timeout:
+                signal.setitimer(signal.ITIMER_REAL, 0)
             for number, handler in previous.items():
                 # After one signal the process is on its way out, and a second must not change its exit code.
                 signal.signal(number, signal.SIG_IGN if self.requested else handler)
@@ -57,9 +71,14 @@ class Shutdown:
         """After marks were taken back, which must not use up the time of the steps that follow."""
         self._requested_at = self._requested_at and time.monotonic()
 
-    def _request(self, _number: int, _frame: FrameType | None) -> None:
-        if self.requested:
+    def forget(self) -> None:
+        """The work has stopped, and what is left is not to be interrupted."""
+        self._requested_at, self._signal = None, self._signal or 0
+
+    def _request(self, number: int, _frame: FrameType | None) -> None:
+        if self._signal is not None:
             return
+        self._signal = number
         self._requested_at = time.monotonic()
         if self._interruptible:
             raise Stopped

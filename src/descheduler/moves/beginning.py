@@ -26,7 +26,7 @@ def moves_of(
         known = frozenset(pod.uid for pod in (eviction.pod, *workload.pods))
         moves.append(
             Move(
-                record=_record(eviction, workload, now),
+                record=_record(eviction, operation, workload, now),
                 eviction=eviction,
                 replacement=Expectation(workload=eviction.workload, known=known, forecast=forecast, raised=False),
                 owner=workload.owner,
@@ -46,7 +46,8 @@ def stable_for(settings: Moves, workload: Workload) -> float:
     return max(settings.stable_for.total_seconds(), workload.deployment.min_ready_seconds if workload.deployment else 0)
 
 
-def _record(eviction: Eviction, workload: Workload, now: float) -> MoveRecord:
+def _record(eviction: Eviction, operation: Operation, workload: Workload, now: float) -> MoveRecord:
+    is_last = eviction is operation.evictions[-1]
     return MoveRecord(
         at=now,
         pod=str(eviction.pod),
@@ -65,4 +66,7 @@ def _record(eviction: Eviction, workload: Workload, now: float) -> MoveRecord:
         desired=workload.desired,
         revision=workload.revision,
         steady=is_steady(eviction.pod, now),
+        avoided_outage=eviction.method is Method.SURGE and sum(pod.status.ready for pod in workload.active) == 1,
+        frees=tuple(sorted(operation.empties)) if is_last else (),
+        saves_per_hour=operation.saves_per_hour * is_last,
     )

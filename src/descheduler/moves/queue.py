@@ -7,7 +7,7 @@ must wait lets those pass that do not count on it, and how many moves overlap de
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -77,11 +77,10 @@ class Queue:
             return None
         if not moves and not self.is_settling:
             self._deferred.clear()
-        running = {move.operation for move in moves}
         limits = self._limits(moves, now)
-        for index, operation in islice(self.waiting.items(), _LOOKAHEAD if self.settings else 1):
-            if index in self._deferred or any(each in self.waiting or each in running for each in operation.after):
-                continue
+        running = {move.operation: move for move in moves}
+        entries = islice(self.waiting.items(), None if self.settings else 1)
+        for index, operation in islice((entry for entry in entries if self._is_next(*entry, running)), _LOOKAHEAD):
             if not self._may_send(operation, moves):
                 return None
             if self._awaited_room(operation, now) or not self._may_change_taints(operation, moves):
@@ -181,6 +180,14 @@ class Queue:
             self._avoid = frozenset()
         operations = filter(None, map(self.operation_of, moves))
         return self._avoid, frozenset(name for operation in operations for name in operation.empties)
+
+    def _is_next(self, index: int, operation: Operation, running: Mapping[int, Move]) -> bool:
+        """Whether the operations that it counts on have come far enough."""
+        if index in self._deferred or not self.waiting.keys().isdisjoint(operation.after):
+            return False
+        earlier = [running[each] for each in operation.after & running.keys()]
+        needed = {node for eviction in operation.evictions for node in _destinations(eviction)} if earlier else ()
+        return all(operation.paced and move.replacement.pod and move.record.node not in needed for move in earlier)
 
     def _may_send(self, operation: Operation, moves: Collection[Move]) -> bool:
         """Each request waits for the answer to the one before, until many in a row have gone well."""

@@ -30,7 +30,7 @@ class Recheck:
     def __init__(self, cluster: Cluster, policy: Policy, now: datetime, so_far: CycleSoFar) -> None:
         self.cluster, self._state = cluster, CycleState(cluster, policy, now)
         self._scopes = scopes_of(self._state)
-        self._gate = Gate(self._state, self._scopes, so_far)
+        self._gate = Gate(self._state, self._scopes, so_far, checking_again=True)
         self._trouble = cache(lambda guards: in_trouble(guards, cluster))
 
     def confirm(
@@ -72,7 +72,10 @@ class Recheck:
         if (origin := operation.origin) is None:
             raise ValueError("only an operation that was planned can be checked again")
         planned, evictions = origin.proposal, operation.evictions
-        candidates = [Candidate(self._scopes[e.proposer], current[e.pod], e.reason, e.method) for e in evictions]
+        candidates = [
+            Candidate(self._scopes[e.proposer], current[e.pod], e.reason, e.method, paced=operation.paced)
+            for e in evictions
+        ]
         proposal = replace(
             planned,
             pods=[candidate.pod for candidate in candidates],
@@ -89,6 +92,8 @@ class Recheck:
             if played.candidate.method is not eviction.method:
                 can = "now needs a surge" if eviction.method is Method.EVICT else "can no longer surge"
                 return Objection(Rule.STRATEGY, f"{eviction.pod}: it {can}")
+            if operation.paced and played.candidate.outage and not eviction.outage:
+                return Objection(Rule.MIN_AVAILABLE, f"{eviction.pod}: it is now the last Ready replica")
         return trial
 
     def _current(self, planned: Pod) -> Pod | None:

@@ -126,6 +126,9 @@ class Operation:
     empties: frozenset[str] = frozenset()
     """The nodes that are free once it is done. With steering they are tainted for `hold_for` seconds."""
     hold_for: float = 0.0
+    saves_per_hour: float = 0.0
+    paced: bool = False
+    """It may start once those that it counts on have a node, as far as budgets and caps then allow."""
     origin: Origin | None = field(default=None, compare=False, repr=False)
     after: frozenset[int] = frozenset()
     """The earlier operations that it counts on, by their place in the Plan. If one is not made, neither is this."""

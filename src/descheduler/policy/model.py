@@ -47,6 +47,9 @@ class EvictorSettings:
     min_replicas: int = 0
     min_pod_age: timedelta | None = None
     no_eviction_is_mandatory: bool = False
+    takes_finished: bool = False
+    takes_unowned: bool = False
+    """Like the one before, only `drain` and `move` set it."""
 
 
 class Placement(StrEnum):
@@ -86,6 +89,8 @@ class Guards:
     """A percentage is rounded up."""
     cooldown: timedelta | None = None
     honor_opt_outs: bool = False
+    forced: bool = False
+    """`--force`: a pod goes though it has opted out, or would be lost."""
     windows: tuple[Window, ...] = ()
     pause_above_unready_nodes: Amount | None = None
     pause_above_pending_pods: Amount | None = None
@@ -103,6 +108,8 @@ class Moves:
     stable_for: timedelta = ready_within / 10
     surge: Surge = Surge.NEVER
     steer: bool = False
+    most_taints: int = 20
+    """Beside those on nodes that are empty, or are to be."""
     journal: tuple[str, str] = ("kube-system", "descheduler-journal")
     """The namespace and name of its ConfigMap, and of the Lease."""
 

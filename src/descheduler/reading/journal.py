@@ -1,4 +1,4 @@
-"""The journal as it is stored in the data of a ConfigMap: a version, and two JSON arrays."""
+"""The journal as it is stored in the data of a ConfigMap: a version, and JSON arrays."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from descheduler.cluster.journal import Failure, Journal, MoveRecord
+from descheduler.cluster.journal import Failure, Journal, MoveRecord, PackingGoal
 
 VERSION = "1"
 MAX_BYTES = 256 * 1024
@@ -17,7 +17,8 @@ def encode_journal(journal: Journal) -> dict[str, str]:
     room = MAX_BYTES - len(f"version{VERSION}failures[]moves[]")
     failures = _newest_within(journal.failures, room)
     moves = _newest_within(journal.moves, room - len(failures))
-    return {"version": VERSION, "failures": f"[{failures.decode()}]", "moves": f"[{moves.decode()}]"}
+    goals = {"goals": msgspec.json.encode(journal.goals).decode()} if journal.goals else {}
+    return {"version": VERSION, "failures": f"[{failures.decode()}]", "moves": f"[{moves.decode()}]", **goals}
 
 
 def decode_journal(data: Mapping[str, str] | None) -> Journal:
@@ -32,6 +33,7 @@ def decode_journal(data: Mapping[str, str] | None) -> Journal:
         return Journal(
             msgspec.json.decode(data["moves"], type=tuple[MoveRecord, ...]),
             msgspec.json.decode(data["failures"], type=tuple[Failure, ...]),
+            goals=msgspec.json.decode(data.get("goals", "[]"), type=tuple[PackingGoal, ...]),
         )
     except KeyError as error:
         return Journal(problem=f"it is damaged: it has no key `{error.args[0]}`")

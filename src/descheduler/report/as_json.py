@@ -11,7 +11,7 @@ import msgspec
 
 from descheduler.cluster.journal import MoveOutcome, MoveRecord
 from descheduler.planning.explanation import Explanation
-from descheduler.planning.results import Eviction, Method, Nomination, Plan
+from descheduler.planning.results import Eviction, Method, Nomination, Plan, Refusal
 from descheduler.planning.simulation import Simulation, Standing
 from descheduler.report.course import Comparison
 from descheduler.report.effects import HOURS_A_MONTH, effects_of, operations_of, tainted_by
@@ -30,7 +30,7 @@ def plan_json(plan: Plan) -> Document:
         "nodes": plan.node_count,
         "pods": plan.pod_count,
         "wasted": sum(eviction.wasted for eviction in plan.evictions),
-        "evictions": [_eviction(eviction) for eviction in plan.evictions],
+        "evictions": [eviction_json(eviction) for eviction in plan.evictions],
         "operations": _operations(plan),
         **_effects(plan),
         **_findings(plan),
@@ -146,7 +146,7 @@ def simulation_json(simulation: Simulation) -> Document:
                 "leftPending": cycle.left_pending,
                 "outages": sum(eviction.outage for eviction in cycle.plan.evictions),
                 "after": _standing(cycle.standing),
-                "evictions": [_eviction(eviction) for eviction in cycle.plan.evictions],
+                "evictions": [eviction_json(eviction) for eviction in cycle.plan.evictions],
                 "operations": _operations(cycle.plan),
             }
             for cycle in simulation.cycles
@@ -181,13 +181,15 @@ def _findings(plan: Plan) -> Document:
             }
             for result in plan.strategies
         ],
-        "heldBack": [
-            {**_nomination(refusal), "rule": refusal.rule, "detail": refusal.detail} for refusal in plan.refusals
-        ],
+        "heldBack": list(map(refusal_json, plan.refusals)),
     }
 
 
-def _eviction(eviction: Eviction) -> Document:
+def refusal_json(refusal: Refusal) -> Document:
+    return {**_nomination(refusal), "rule": refusal.rule, "detail": refusal.detail}
+
+
+def eviction_json(eviction: Eviction) -> Document:
     return {**_nomination(eviction), **_forecast(eviction.forecast), "wasted": eviction.wasted, **_method(eviction)}
 
 
@@ -247,6 +249,8 @@ def _move(move: MoveRecord) -> Document:
         "landed": move.landed,
         "seconds": move.seconds,
         "detail": move.detail,
+        "calledOff": move.called_off,
+        "stableForSeconds": move.stable_for,
     }
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from descheduler.planning.audit.audit import Audit
+from descheduler.planning.drain.outcome import Drain
 from descheduler.planning.explanation import Explanation
 from descheduler.planning.results import Plan
 from descheduler.planning.simulation import Simulation
@@ -14,6 +15,7 @@ from descheduler.report import as_json, text
 from descheduler.report.basis import Basis
 from descheduler.report.check import check_json, print_check
 from descheduler.report.course import Comparison, Demo
+from descheduler.report.drain import drain_json, print_drain
 from descheduler.report.history import Answer, History
 from descheduler.report.markdown import Markdown
 from descheduler.report.page import BAD, Page
@@ -21,6 +23,7 @@ from descheduler.report.part import Part
 
 _FORMS: dict[type, tuple[Callable[[Any], as_json.Document], Callable[[Any, Page], None]]] = {
     Audit: (check_json, print_check),
+    Drain: (drain_json, print_drain),
     Plan: (as_json.plan_json, text.print_plan),
     Part: (as_json.part_json, text.print_part),
     Explanation: (as_json.explanation_json, text.print_explanation),

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_vali
 from pydantic.alias_generators import to_camel
 from pydantic_core.core_schema import no_info_plain_validator_function
 
+from descheduler.cluster.nodes import Node
 from descheduler.cluster.pods import Template
 from descheduler.cluster.selectors import Requirement, Selector
 
@@ -34,6 +35,8 @@ class Wants:
     """Also pods without a node or on one that is not Ready, and a cluster of one node."""
     waits: float = 0
     """For how many seconds it leaves a new node or a new Pending pod alone. A simulation waits that out."""
+    urgent: Callable[[Node], object] | None = None
+    """Says of a node whether a loop is to run the strategy at once."""
 
 
 class Args(BaseModel):

@@ -38,6 +38,8 @@ class Proposal:
     makes_room_for: tuple[Pod, ...] = ()
     """Pending pods that must then be placed."""
     require_fit: bool = True
+    paced: bool = False
+    """Under `moves`, budgets and caps only limit how many such moves are under way: a pod waits for its turn."""
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,9 @@ class Cycle(Protocol):
     def why_stays(self, pod: Pod, *, now_only: bool = False) -> str | None:
         """What keeps the pod wherever it would land. Limits, caps and the cooldown count only with `now_only`."""
 
+    def why_not_on(self, pod: Pod, nodes: frozenset[str]) -> str | None:
+        """Why the scheduler would give its replacement none of these nodes."""
+
     def position(self, pod: Pod) -> int:
         """Where the pod's node stands in every array."""
 
@@ -229,5 +234,7 @@ class Strategy(Generic[A]):
     """Its moves are judged as under Improve, whatever `guards.placement` says."""
     may_end_pods: bool = False
     """It means to end a pod, not to move it. Without `guards.placement` it then also takes one that would be lost."""
+    drains: bool = False
+    """Its pods must leave. A Job's pod then goes last and is no outage, and a pod that need not fit surges."""
     for_pending_pods: bool = False
     """Its arguments select Pending pods, for whose sake it may move any other. `describe` is asked about those."""

@@ -9,6 +9,7 @@ from descheduler.errors import DeschedulerError
 from descheduler.strategies.builtin import (
     anti_affinity,
     consolidate,
+    drain_nodes,
     duplicates,
     failed_pods,
     high_utilization,
@@ -42,6 +43,7 @@ _STRATEGIES: tuple[Strategy[Any], ...] = (
     topology_spread.STRATEGY,
     consolidate.STRATEGY,
     make_room.STRATEGY,
+    drain_nodes.STRATEGY,
 )
 BUILT_IN: Mapping[str, Strategy[Any]] = {strategy.name: strategy for strategy in _STRATEGIES}
 

@@ -6,7 +6,9 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
-from descheduler.cluster.journal import Failure, FailureKind, Journal, MoveRecord
+from msgspec.structs import replace
+
+from descheduler.cluster.journal import Failure, FailureKind, Journal, MoveRecord, PackingGoal
 from descheduler.controller.telemetry import logs
 from descheduler.errors import DeschedulerError
 from descheduler.kube.client import ApiError, Client, Unreachable
@@ -35,6 +37,7 @@ class JournalKeeper:
         self._stored = Journal()
         self._moves: dict[tuple[str, float], MoveRecord] = {}
         self._failures: list[Failure] = []
+        self._goals: tuple[PackingGoal, ...] | None = None
         self._current: Journal | None = None
         self._now = self._save_at = 0.0
 
@@ -61,7 +64,11 @@ class JournalKeeper:
                 graver = earlier is None or (each.kind is FailureKind.NOT_RUNNING and earlier.kind is not each.kind)
                 if graver and each.at > self._now - _FAILURES_LAST:
                     failures[each.began or each] = each
-            self._current = Journal(tuple(moves.values()), tuple(failures.values())[-_MOST_FAILURES:], stored.problem)
+            kept, goals = (
+                tuple(failures.values())[-_MOST_FAILURES:],
+                stored.goals if self._goals is None else self._goals,
+            )
+            self._current = replace(stored, moves=tuple(moves.values()), failures=kept, goals=goals)
         return self._current
 
     def add(self, record: MoveRecord | None, failure: Failure | None = None) -> None:
@@ -73,9 +80,17 @@ class JournalKeeper:
             self._save_at = 0.0
         self._current = None
 
+    def set_goals(self, goals: tuple[PackingGoal, ...]) -> None:
+        if goals != self.current().goals:
+            self._goals, self._current, self._save_at = goals, None, 0.0
+
+    @property
+    def _is_unsaved(self) -> bool:
+        return bool(self._moves or self._failures) or self._goals is not None
+
     def save_if_due(self, now: float) -> None:
         """A cycle's first move is written at once, so that a run that is killed leaves a trace."""
-        if (self._moves or self._failures) and now >= self._save_at:
+        if self._is_unsaved and now >= self._save_at:
             self._save_at = now + _SAVE_EVERY
             self.save()
 
@@ -98,7 +113,7 @@ class JournalKeeper:
 
     def _write(self) -> None:
         for tries_left in reversed(range(_TRIES_ON_CONFLICT)):
-            if self._stored.problem or not (self._moves or self._failures):
+            if self._stored.problem or not self._is_unsaved:
                 return
             base = self._config_map or {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": self._name}}
             body = base | {"data": encode_journal(self.current())}
@@ -108,7 +123,7 @@ class JournalKeeper:
                 self._read()
             else:
                 self._keep(reply.json())
-                self._moves, self._failures = {}, []
+                self._moves, self._failures, self._goals = {}, [], None
                 self._warnings.update([])
 
     def _forbidden(self, error: ApiError) -> JournalForbidden | None:

@@ -6,7 +6,7 @@ import contextvars
 import threading
 from collections.abc import Callable
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue, SimpleQueue
 
 from descheduler.moves.answers import Answer
 
@@ -18,8 +18,9 @@ class Requests:
     """
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._answered: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        # In Python 3.11, a signal can make a SimpleQueue wait for ever in spite of its timeout.
+        self._answered: Queue[Callable[[], None]] = Queue()
         self._idle = threading.Semaphore(0)
 
     def start(self, request: Callable[[], Answer], then: Callable[[Answer], None]) -> None:
@@ -38,6 +39,10 @@ class Requests:
             self._answered.get()()
         return True
 
+    def close(self) -> None:
+        while self._idle.acquire(blocking=False):
+            self._jobs.put(None)
+
     def _carry(self, request: Callable[[], Answer], then: Callable[[Answer], None]) -> None:
         try:
             result = partial(then, request())
@@ -47,8 +52,8 @@ class Requests:
         self._answered.put(result)
 
     def _serve(self) -> None:
-        while True:
-            self._jobs.get()()
+        while job := self._jobs.get():
+            job()
 
 
 def _raise(error: Exception) -> None:

@@ -79,6 +79,10 @@ class Writer:
 
         return _answer("pods", write)
 
+    def cordon(self, node: str) -> Answer:
+        patch = {"spec": {"unschedulable": True}}
+        return _answer("nodes", lambda: self._patch(f"/api/v1/nodes/{quote(node, safe='')}", patch) and DONE)
+
     def set_taint(self, node: str, expires: float | None) -> Answer:
         """Give a node our taint or, with None, take it off."""
         path = f"/api/v1/nodes/{quote(node, safe='')}"

@@ -6,7 +6,8 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from descheduler.wording import printable
 
@@ -19,6 +20,22 @@ def configure(verbosity: int, *, as_json: bool) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     _logger.setLevel(_level(verbosity))
+
+
+@contextmanager
+def as_sentences(show: Callable[[str], None]) -> Iterator[None]:
+    """For a command that tells of its moves by itself, and so leaves out the warnings about them."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.levelno >= logging.WARNING and "workload" not in (fields := _fields(record)):
+                show(": ".join([record.getMessage(), *map(str, fields.values())]))
+
+    _logger.addHandler(handler := Handler())
+    try:
+        yield
+    finally:
+        _logger.removeHandler(handler)
 
 
 def enabled(verbosity: int) -> bool:

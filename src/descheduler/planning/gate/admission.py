@@ -15,6 +15,7 @@ from descheduler.planning.gate.state import CycleState
 from descheduler.planning.gate.surge import SurgeConditions
 from descheduler.planning.results import CycleSoFar, Method, Objection, Rule
 from descheduler.policy.model import Surge
+from descheduler.scheduler.replacement import replacement_of
 from descheduler.strategies.protocol import Rejection
 
 
@@ -29,6 +30,7 @@ class Candidate:
     """Admission chooses it, unless it was planned before."""
     outage: bool = False
     no_surge: str = ""
+    paced: bool = False
 
 
 class Stage(Flag):
@@ -42,9 +44,9 @@ class Stage(Flag):
 
 _ALWAYS = Stage.START | Stage.FINISH
 _RULES: tuple[tuple[Stage, Callable[[Pod, Scope, float], Objection | None]], ...] = (
-    (Stage.START, lambda pod, by, now: _released(pod)),
-    (_ALWAYS, lambda pod, by, now: by.protections.protects(pod, even_released=False)),
-    (_ALWAYS, lambda pod, by, now: _only(Rule.NAMESPACE_SELECTOR, by.protections.last_check(pod))),
+    (Stage.START, lambda pod, by, now: by.protections.protects(pod)),
+    (Stage.FINISH, lambda pod, by, now: by.protections.protects(pod, even_released=False)),
+    (Stage.FINISH, lambda pod, by, now: by.protections.outside_namespaces(pod)),
     # At the finish, its own replacement may have taken the last room.
     (Stage.START, lambda pod, by, now: by.protections.last_check(pod)),
     (Stage.START, lambda pod, by, now: _without_uid(pod)),
@@ -59,12 +61,12 @@ def objection_to(pod: Pod, by: Scope, stage: Stage, now: float) -> Objection | N
 
 
 class Admission:
-    def __init__(self, state: CycleState, so_far: CycleSoFar) -> None:
-        self._state, self._tried = state, so_far.refused
+    def __init__(self, state: CycleState, so_far: CycleSoFar, *, checking_again: bool) -> None:
+        self._state, self._tried, self._checking_again = state, so_far.refused, checking_again
         self._surge = state.policy.moves.surge if state.policy.moves else Surge.NEVER
         self._conditions = SurgeConditions(state.cluster)
         self.allowances = Allowances(state)
-        self._unspent = Allowances(state, limited=False)
+        self._unspent = Allowances(state)
         self._replaced = Counter(eviction.workload for eviction in so_far.evicted if not eviction.pod.finished)
 
     def admit(self, candidates: Sequence[Candidate]) -> list[Candidate] | Rejection:
@@ -75,10 +77,12 @@ class Admission:
             for candidate in candidates:
                 if admitted:
                     charged += self.allowances.charge(admitted[-1].pod, surge=admitted[-1].method is Method.SURGE)
+                waits_its_turn = candidate.paced and not self._checking_again
                 answer = (
                     self._standing_objection(candidate)
                     or self._cooldown(candidate)
-                    or self._with_method(candidate, self.allowances, admitted)
+                    or self.allowances.limit(candidate.pod)
+                    or self._with_method(candidate, self._unspent if waits_its_turn else self.allowances, admitted)
                 )
                 if isinstance(answer, Objection):
                     return Rejection(candidate.pod, *answer)
@@ -112,10 +116,11 @@ class Admission:
     def _with_method(
         self, candidate: Candidate, allowances: Allowances, together: Sequence[Candidate]
     ) -> Candidate | Objection:
-        pod = candidate.pod
-        if limit := allowances.limit(pod):
-            return limit
-        objection, outage = allowances.objection(pod, candidate.by.guards), allowances.takes_last_ready(pod)
+        pod, by = candidate.pod, candidate.by
+        ends = by.strategy.drains and pod.template.is_job
+        is_given_up = by.guards.forced and replacement_of(by.cluster, pod).template is None
+        objection = allowances.objection(pod, by.guards, paced=candidate.paced, may_go_down=ends or is_given_up)
+        outage = not ends and allowances.takes_last_ready(pod)
         if candidate.by.checks_placement:
             objection = objection or allowances.out_of_turn(pod)
         needed = objection or outage or candidate.method is Method.SURGE or self._surge is Surge.ALWAYS
@@ -123,10 +128,10 @@ class Admission:
         if needed and self._surge is not Surge.NEVER and pod.status.ready and not pod.finished:
             no_surge = candidate.no_surge or self._why_no_surge(pod, allowances, together) or ""
             if not no_surge:
-                return replace(candidate, method=Method.SURGE)
+                return replace(candidate, method=Method.SURGE, outage=False)
         if objection and no_surge:
             return Objection(objection.rule, f"{objection.detail}; it cannot surge, as {no_surge}")
-        return objection or Candidate(candidate.by, pod, candidate.reason, Method.EVICT, outage, no_surge)
+        return objection or replace(candidate, method=Method.EVICT, outage=outage, no_surge=no_surge)
 
     def _why_no_surge(self, pod: Pod, allowances: Allowances, together: Sequence[Candidate]) -> str | None:
         workloads = self._state.workloads
@@ -134,15 +139,6 @@ class Admission:
         surging = sum(other.method is Method.SURGE and workloads.name_of(other.pod) == name for other in together)
         surging += sum(other.template.is_released and not other.terminating for other in workloads.pods_of(name))
         return self._conditions.obstacle(pod, surging=surging) or allowances.why_no_surge(pod)
-
-
-def _released(pod: Pod) -> Objection | None:
-    detail = "it is being moved already, and goes once its replacement is stable"
-    return Objection(Rule.RELEASED, detail) if pod.template.is_released else None
-
-
-def _only(rule: Rule, objection: Objection | None) -> Objection | None:
-    return objection if objection and objection.rule is rule else None
 
 
 def _without_uid(pod: Pod) -> Objection | None:

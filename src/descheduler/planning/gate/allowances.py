@@ -20,9 +20,9 @@ Account = tuple[Hashable, ...]
 
 
 class Allowances:
-    def __init__(self, state: CycleState, *, limited: bool = True) -> None:
+    def __init__(self, state: CycleState) -> None:
         self._policy, self._cluster, self._workloads = state.policy, state.cluster, state.workloads
-        self._holds, self._now, self._limited = state.holds, state.now, limited
+        self._holds, self._now = state.holds, state.now
         self._spent: Counter[Account] = Counter()
         self._blocked: set[Account] = set()
         self._under_quota: dict[str, set[Template]] = defaultdict(set)
@@ -32,12 +32,13 @@ class Allowances:
         most = self._policy.max_total
         return None if most is None else max(0, most - self._spent[(Rule.TOTAL_LIMIT,)])
 
-    def objection(self, pod: Pod, guards: Guards) -> Objection | None:
+    def objection(self, pod: Pod, guards: Guards, *, paced: bool, may_go_down: bool) -> Objection | None:
         """To a plain eviction. A surge takes no replica away, so only `limit` and `why_no_surge` bind it."""
         cap, least = guards.max_unavailable_per_workload, guards.min_available_per_workload
-        if least and allows_outage(guards, pod, self._cluster):
+        if least and (may_go_down or allows_outage(guards, pod, self._cluster)):
             least = None
-        return self._budget(pod) or (cap and self._cap(pod, cap)) or (least and self._minimum(pod, least)) or None
+        capped = cap and self._cap(pod, cap, paced)
+        return self._budget(pod) or capped or (least and self._minimum(pod, least)) or None
 
     def out_of_turn(self, pod: Pod) -> Objection | None:
         """With two pods of an OrderedReady StatefulSet gone, the higher ordinal stays down until the lower is Ready."""
@@ -133,8 +134,6 @@ class Allowances:
 
     def limit(self, pod: Pod) -> Objection | None:
         policy, spent = self._policy, self._spent
-        if not self._limited:
-            return None
         if (most := policy.max_total) is not None and spent[(Rule.TOTAL_LIMIT,)] >= most:
             return Objection(Rule.TOTAL_LIMIT, f"the cycle has reached its limit of {most}")
         if (most := policy.max_per_node) is not None and spent[Rule.NODE_LIMIT, pod.node_name] >= most:
@@ -170,7 +169,7 @@ class Allowances:
                     )
         return None
 
-    def _cap(self, pod: Pod, max_unavailable: Amount) -> Objection | None:
+    def _cap(self, pod: Pod, max_unavailable: Amount, paced: bool) -> Objection | None:
         if pod.finished:
             return None
         availability, account = self._workloads.availability_of(pod), self._workload_account(pod)
@@ -180,7 +179,7 @@ class Allowances:
         down = availability.unavailable + missing + self._spent[(*account, "ready")]
         if pod.status.ready and down >= cap:
             return Objection(Rule.MAX_UNAVAILABLE, f"its workload has {down} of {size} down, and {cap} may be")
-        if self._spent[account] >= cap:
+        if self._spent[account] >= cap and not paced:
             return Objection(Rule.MAX_UNAVAILABLE, f"its workload has lost {cap} of {size}, the most in one cycle")
         return None
 

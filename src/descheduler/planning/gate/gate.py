@@ -38,9 +38,11 @@ class PlayedTrial(Trial):
 
 
 class Gate:
-    def __init__(self, state: CycleState, scopes: Sequence[Scope], so_far: CycleSoFar) -> None:
+    def __init__(
+        self, state: CycleState, scopes: Sequence[Scope], so_far: CycleSoFar, *, checking_again: bool = False
+    ) -> None:
         self._state, self._scopes = state, scopes
-        self._admission = Admission(state, so_far)
+        self._admission = Admission(state, so_far, checking_again=checking_again)
         self.allowances = self._admission.allowances
         self._trials = Trials(state, scopes)
         self.measures = self._trials.measures
@@ -54,7 +56,9 @@ class Gate:
 
     def evaluate(self, by: Scope, proposal: Proposal, *, strict: bool = False) -> PlayedTrial | Rejection:
         """`strict` judges it as under Improve, whatever its profile says."""
-        admitted = self._admit([Candidate(by, pod, proposal.reason) for pod in proposal.pods])
+        method = Method.SURGE if by.strategy.drains and not proposal.require_fit else None
+        paced = proposal.paced and self._state.policy.moves is not None
+        admitted = self._admit([Candidate(by, pod, proposal.reason, method, paced=paced) for pod in proposal.pods])
         if isinstance(admitted, Rejection):
             return admitted
         if len(admitted) > 1 or proposal.targets or proposal.makes_room_for:
@@ -112,6 +116,7 @@ class Gate:
             after=frozenset(number for each in trial.played for number in self._counts_on(each, proposal)),
             empties=proposal.empties,
             hold_for=proposal.hold_for,
+            paced=trial.played[0].candidate.paced,
             origin=Origin(proposal, trial.is_swap),
         )
         for eviction in operation.evictions:
@@ -192,6 +197,8 @@ class Gate:
             yield from self._dependencies.of(
                 played.prediction, measured=candidate.by.improving and not proposal.targets
             )
+        if candidate.by.strategy.drains and candidate.pod.template.is_job:
+            yield from (at for at, each in enumerate(self.operations) if not each.evictions[0].pod.template.is_job)
         if proposal.empties or proposal.makes_room_for:
             yield from self._dependencies.leaving(candidate.by.position(candidate.pod))
 
@@ -199,7 +206,9 @@ class Gate:
         candidate, forecast = played.candidate, played.prediction.forecast
         by, pod = candidate.by, candidate.pod
         must_move = by.strategy.measure is not None
-        awaited = pod.status.ready and proposal.require_fit and REQUEST_EVICT_ONLY not in pod.template.annotations
+        must_fit = proposal.require_fit or by.strategy.drains
+        awaited = pod.status.ready and must_fit and forecast.fate is not Fate.NOT_REPLACED
+        awaited = awaited and REQUEST_EVICT_ONLY not in pod.template.annotations
         awaited = awaited and not by.cluster.surplus(by.cluster.controller_of(pod.template))
         awaited = awaited and not (pod.finished or forecast.lost) and bool(pod.template.owners)
         return Eviction(

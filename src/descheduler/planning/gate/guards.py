@@ -30,7 +30,7 @@ _LONGEST_CLOCK_CHANGE = timedelta(hours=3)
 
 
 def opted_out(guards: Guards, pod: Pod, cluster: Cluster, now: float) -> Objection | None:
-    if not guards.honor_opt_outs or pod.finished:
+    if not guards.honor_opt_outs or guards.forced or pod.finished:
         return None
     running_for = now - pod.started if pod.started is not None else 0.0
     if annotation := _opt_out(pod.template.annotations, running_for, now):

@@ -28,12 +28,17 @@ Faults = list[tuple[Mask, str]]
 """Over some nodes: those that are wrong for one reason, with the reason. It is empty for the pod's own node."""
 
 
-def does_not_fit(forecast: Forecast, *, may_wait: bool) -> Objection | None:
-    if forecast.harm:
-        return Objection(Rule.PLACEMENT, forecast.harm)
+def harm_of(forecast: Forecast, by: Scope, *, may_wait: bool) -> str:
+    """`--force` accepts the loss of the pod itself and, together with `--require-fit=false`, preemption."""
+    return "" if by.guards.forced and (forecast.lost or (may_wait and forecast.could_preempt)) else forecast.harm
+
+
+def does_not_fit(forecast: Forecast, by: Scope, *, may_wait: bool) -> Objection | None:
+    if harm := harm_of(forecast, by, may_wait=may_wait):
+        return Objection(Rule.PLACEMENT, harm)
     if forecast.fate is Fate.PENDING and not may_wait:
         return Objection(Rule.PLACEMENT, f"its replacement would stay Pending, as {forecast.note}")
-    if forecast.fate is Fate.UNKNOWN:
+    if forecast.fate is Fate.UNKNOWN and not (may_wait and by.strategy.drains):
         return Objection(Rule.PLACEMENT, f"nobody can say where it would land, as {forecast.note}")
     return None
 
@@ -87,6 +92,7 @@ class LandingJudge:
 
     def __init__(self, by: Scope, measures: Measures, proposal: Proposal, *, strict: bool) -> None:
         self._by, self._proposal, self._improving, self._state = by, proposal, strict or by.improving, by.state
+        self._improving |= bool(proposal.targets)
         self._measures = measures
         self._closed = cache(partial(closed_to, by.state, checks_placement=strict or by.checks_placement))
         self._chance = 1.0
@@ -134,7 +140,7 @@ class LandingJudge:
         table = state.cluster.node_table
         if pod.node_name not in table.position:
             return None
-        if proposal.targets:
+        if proposal.targets and not self._by.strategy.drains:
             helps = state.named(proposal.targets[pod]) | ~(state.empty_nodes() | state.named(proposal.vacating))
             helps[self._by.position(pod)] = False
             return helps

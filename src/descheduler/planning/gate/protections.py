@@ -28,18 +28,22 @@ class Protections:
 
     def protects(self, pod: Pod, *, even_released: bool = True) -> Objection | None:
         if even_released and pod.template.is_released:
-            return Objection(Rule.RELEASED, "it is being moved already, and goes once its replacement is Ready")
-        if pod.template.allows_eviction:
+            return Objection(Rule.RELEASED, "it is being moved already, and goes once its replacement is stable")
+        if pod.template.allows_eviction or (pod.finished and self._evictor.takes_finished):
             return None
         return self._of_template(pod.template) or self._pod_objection(pod)
 
     def last_check(self, pod: Pod) -> Objection | None:
         """The two checks that the evict annotation does not lift."""
-        selector = self._evictor.namespace_selector
-        if selector != EVERYTHING:
-            namespace = self._cluster.namespaces.get(pod.namespace)
-            if namespace is None or not selector.matches(namespace.labels):
-                return Objection(Rule.NAMESPACE_SELECTOR, f"its namespace does not match {selector}")
+        return self.outside_namespaces(pod) or self._no_node_fits(pod)
+
+    def outside_namespaces(self, pod: Pod) -> Objection | None:
+        selector, namespace = self._evictor.namespace_selector, self._cluster.namespaces.get(pod.namespace)
+        if selector != EVERYTHING and (namespace is None or not selector.matches(namespace.labels)):
+            return Objection(Rule.NAMESPACE_SELECTOR, f"its namespace does not match {selector}")
+        return None
+
+    def _no_node_fits(self, pod: Pod) -> Objection | None:
         if self._evictor.node_fit and self._two_fitting(pod.template) <= {pod.node_name}:
             return Objection(Rule.NODE_FIT, "no other node passes its selector, taints, requests and anti-affinity")
         return None
@@ -52,7 +56,8 @@ class Protections:
     def _pod_objection(self, pod: Pod) -> Objection | None:
         if pod.terminating:
             return Objection(Rule.TERMINATING, "it is already terminating")
-        if not pod.template.owners and (self._on(Protection.FAILED_BARE) or pod.status.phase != "Failed"):
+        unowned = not pod.template.owners and not self._evictor.takes_unowned
+        if unowned and (self._on(Protection.FAILED_BARE) or pod.status.phase != "Failed"):
             return Objection(Rule.NO_OWNER, "it has no owner, so nothing would recreate it")
         if (least := self._evictor.min_pod_age) is not None:
             if pod.started is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -97,6 +98,16 @@ class Scope:
     def usable(self, pod: Pod) -> Mask:
         unusable = (nodes for nodes, _ in self.state.destinations.unusable(pod))
         return ~np.asarray(np.any([self.cluster.node_table.none, *unusable], axis=0))
+
+    def why_not_on(self, pod: Pod, nodes: frozenset[str]) -> str | None:
+        forecaster = self.state.forecaster
+        with forecaster.what_if.supposing():
+            verdicts = [each for each in forecaster.verdicts(forecaster.evict(pod)) if each.node in nodes]
+        if not verdicts or not all(causes := Counter(each.ruled_out_by for each in verdicts)):
+            return None
+        if len(verdicts) == 1:
+            return f"it cannot run on {verdicts[0].node}: {verdicts[0].ruled_out_by}"
+        return "it can run on none of those nodes: " + ", ".join(f"{why} ({n})" for why, n in causes.most_common())
 
     def position(self, pod: Pod) -> int:
         return self.cluster.node_table.position[pod.node_name]

@@ -20,17 +20,17 @@ from descheduler.planning.gate.placement import (
     NodeChances,
     closed_to,
     does_not_fit,
+    harm_of,
     would_be_lost,
 )
 from descheduler.planning.gate.scope import Scope
 from descheduler.planning.gate.state import CycleState
 from descheduler.planning.results import Method, Objection, Rule
-from descheduler.policy.model import Placement
+from descheduler.policy.model import Moves, Placement
 from descheduler.scheduler.forecast import Fate
 from descheduler.scheduler.forecaster import Prediction
 from descheduler.strategies.protocol import Move, Proposal
 
-MOST_OTHER_TAINTS = 20
 _ROUNDS_FOR_EACH_POD = 4
 
 
@@ -71,13 +71,15 @@ class Trials:
                     prediction = forecaster.forecast(pod, surge=True)
                     landings = self._landings(prediction)
                     forecaster.take_off(pod)
-                    if obstacle := self._why_no_surge(prediction):
+                    if obstacle := self._why_no_surge(
+                        prediction, by, may_wait=by.strategy.drains and not proposal.require_fit
+                    ):
                         return Miss(pod, Objection(Rule.PLACEMENT, obstacle), no_surge=obstacle)
                 else:
                     prediction, landings = forecaster.evict(pod), None
                 if strict or by.placement is not Placement.ANY:
                     may_wait = not proposal.require_fit or not pod.node_name
-                    if objection := does_not_fit(prediction.forecast, may_wait=may_wait):
+                    if objection := does_not_fit(prediction.forecast, by, may_wait=may_wait):
                         return Miss(pod, objection, fits_nowhere=prediction.forecast.fate is Fate.PENDING)
                 elif objection := would_be_lost(by, pod, prediction.forecast):
                     return Miss(pod, objection)
@@ -113,7 +115,7 @@ class Trials:
             if attempt and not len(more):
                 return None
             avoid[more] = True
-            if np.count_nonzero(avoid & ~vacating & ~empty) > MOST_OTHER_TAINTS:
+            if np.count_nonzero(avoid & ~vacating & ~empty) > (state.policy.moves or Moves()).most_taints:
                 return None
             answer = self.play(candidates, proposal, avoid, strict=strict, steer=True)
             if not isinstance(answer, Miss):
@@ -132,7 +134,7 @@ class Trials:
                 forecaster.take_off(candidate.pod)
             for candidate, other in zip(candidates, reversed(candidates), strict=True):
                 prediction, node = forecaster.forecast(candidate.pod), other.by.position(other.pod)
-                if objection := does_not_fit(prediction.forecast, may_wait=False):
+                if objection := does_not_fit(prediction.forecast, candidate.by, may_wait=False):
                     return Miss(candidate.pod, objection)
                 landings = self._landings(prediction)
                 closed = closed_to(self._state, candidate.pod, checks_placement=True)
@@ -166,13 +168,13 @@ class Trials:
             [] if prediction.node is None else list(self._state.forecaster.possible_landings(prediction, SCORE_MARGIN))
         )
 
-    def _why_no_surge(self, prediction: Prediction) -> str | None:
+    def _why_no_surge(self, prediction: Prediction, by: Scope, *, may_wait: bool) -> str | None:
         """Asked once the old pod is off its node."""
         forecast = prediction.forecast
-        if forecast.harm:
-            return forecast.harm
+        if harm := forecast.harm if forecast.lost else harm_of(forecast, by, may_wait=may_wait):
+            return harm
         if prediction.node is None:
-            return f"its replacement has no sure place while it still runs: {forecast.note}"
+            return None if may_wait else f"its replacement has no sure place while it still runs: {forecast.note}"
         spec = prediction.pod.spec
         has_rules = spec.affinity or any(constraint.hard for constraint in spec.spread)
         if has_rules and not self._state.forecaster.feasible(prediction.pod)[prediction.candidates].all():

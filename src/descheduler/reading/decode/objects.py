@@ -54,6 +54,7 @@ def _node(pool: Pool, node: wire.Node) -> Node:
         taints=share(tuple(Taint(each.key, each.value, each.effect) for each in node.spec.taints)),
         cordoned=node.spec.unschedulable,
         ready=all(each.status == "True" for each in status.conditions if each.type == "Ready"),
+        conditions=share(tuple(c.type for c in status.conditions if c.status == "True" and c.type != "Ready")),
         created=seconds(node.metadata.creation_timestamp) or 0.0,
         images=share(pool.share_each(images)),
         declared_features=share(frozenset(status.declared_features)),

@@ -1,0 +1,70 @@
+"""Puts together what a real drain or move needs, and takes it down in order."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from descheduler.cli.streams import warn
+from descheduler.errors import DeschedulerError
+from descheduler.report.basis import Basis
+from descheduler.wording import span
+
+if TYPE_CHECKING:
+    from descheduler.cli.drain.commands import MoveFlags, Resolver
+    from descheduler.planning.drain.outcome import Drain
+    from descheduler.planning.drain.request import Request
+
+_QPS = 50
+_EVENTS_PATIENCE = 2.0
+
+
+def on_the_cluster(flags: MoveFlags, request: Request, resolve: Resolver, timeout: float) -> tuple[Drain, Basis, bool]:
+    """The last is whether a signal stopped it."""
+    from descheduler.cli.drain.display import Display
+    from descheduler.controller.clock import Clock
+    from descheduler.controller.drain import LiveDrain
+    from descheduler.controller.mover import Mover
+    from descheduler.controller.shutdown import Shutdown, Stopped
+    from descheduler.controller.sources import SINGLE_RUN, WatchedSource
+    from descheduler.controller.telemetry import logs
+    from descheduler.kube.auth.credentials import connect
+    from descheduler.kube.events import EventWriter
+    from descheduler.planning.needs import needs
+
+    shutdown = Shutdown()
+    clock = Clock(shutdown)
+
+    def why_stopped() -> str:
+        return f"the --timeout of {span(timeout)} ran out" if shutdown.timed_out else "the command was interrupted"
+
+    with ExitStack() as closing:
+        closing.enter_context(logs.as_sentences(lambda line: warn([line])))
+        client = connect(str(flags.source.kubeconfig or ""), flags.source.context, search=True, qps=_QPS, burst=_QPS)
+        closing.enter_context(client)
+        closing.enter_context(shutdown.on_signals(timeout))
+        source, events = WatchedSource(client, clock, SINGLE_RUN), EventWriter(client, logs.warning, 1)
+        display = Display(events)
+        mover = Mover(client=client, source=source, clock=clock, recorder=display)
+        for close in (
+            mover.requests.close,
+            source.close,
+            lambda: events.close(lambda: _EVENTS_PATIENCE),
+            display.close,
+        ):
+            closing.callback(close)
+        try:
+            source.watch(needs(request.policy))
+            source.await_first_view()
+            request = resolve(request, source.rebuild(), client.default_namespace)
+        except Stopped:
+            raise DeschedulerError(f"nothing was changed: {why_stopped()} while the cluster was read") from None
+        result = LiveDrain(
+            request=request,
+            mover=mover,
+            source=source,
+            audience=display,
+            retry_failed=flags.retry_failed,
+            why_stopped=why_stopped,
+        ).run()
+        return result, Basis(cluster_name=client.context or str(client.route)), shutdown.was_signalled

@@ -1,0 +1,1 @@
+"""What `drain` and `move` ask of the planner, and what they make of its answers."""

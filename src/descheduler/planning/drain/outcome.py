@@ -1,0 +1,142 @@
+"""What a drain or a move comes to: in simulation beforehand, and in fact at its end."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime
+
+from descheduler.cluster.changes import cordon
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.nodes import ZONE
+from descheduler.cluster.pods import Pod
+from descheduler.cluster.workloads import Workloads
+from descheduler.planning.aftermath import carried_out
+from descheduler.planning.drain.request import Allowed, Request
+from descheduler.planning.planner import plan
+from descheduler.planning.results import CycleSoFar, Eviction, Objection, Plan, Refusal, Rule
+from descheduler.wording import some_of
+
+CAME_BACK = "it came to the node during the drain, and no pod is moved twice"
+_NOWHERE_LEFT = "no other node is left that takes pods"
+_EVERYTHING = Allowed(outage=True, local_data=True, force=True, no_fit=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drain:
+    """The result of a move too."""
+
+    request: Request
+    simulated: bool
+    evictions: tuple[Eviction, ...] = ()
+    remaining: tuple[Refusal, ...] = ()
+    drained: tuple[str, ...] = ()
+    """The nodes that hold no more pods to move."""
+    landed: Mapping[str, str] = field(default_factory=dict)
+    """By the UID of each evicted pod, where its replacement went."""
+    lets_go: Mapping[str, Allowed] = field(default_factory=dict)
+    """By the UID of a pod that stays, the further flags that it needs, if some would do."""
+    failures: tuple[str, ...] = ()
+    refused: bool = False
+    """Nothing is to be changed at all."""
+    warnings: tuple[str, ...] = ()
+
+
+def simulated(cluster: Cluster, request: Request, now: datetime) -> Drain:
+    """Every move is taken to succeed."""
+    policy, before = request.policy, cordon(cluster, *request.nodes)
+    originals, after, evictions = {pod.uid for pod in request.pods_in(before)}, before, list[Eviction]()
+    while True:
+        last = plan(after, policy, now, so_far=sparing_newcomers(after, request, originals))
+        if not last.evictions:
+            break
+        evictions += last.evictions
+        after = carried_out(after, last, policy.scheduler)
+        if not _staying(after, request):
+            break
+    result = concluded(after, request, last, evictions, simulated=True)
+    if _leaves_no_node(before, request) and any(each.rule is Rule.PLACEMENT for each in result.remaining):
+        remaining = _refusals(before, _staying(before, request), last, Objection(Rule.PLACEMENT, _NOWHERE_LEFT))
+        remaining = tuple(replace(each, rule=Rule.PLACEMENT, detail=_NOWHERE_LEFT) for each in remaining)
+        lets_go = {each.pod.uid: Allowed(no_fit=True) for each in remaining}
+        return Drain(request=request, simulated=True, remaining=remaining, lets_go=lets_go, refused=True)
+    return replace(result, warnings=(*result.warnings, *_zones_given_up(before, after, evictions)))
+
+
+def sparing_newcomers(cluster: Cluster, request: Request, originals: set[str]) -> CycleSoFar:
+    return CycleSoFar(refused={pod.uid: CAME_BACK for pod in request.pods_in(cluster) if pod.uid not in originals})
+
+
+def concluded(
+    cluster: Cluster,
+    request: Request,
+    last: Plan,
+    evictions: Iterable[Eviction],
+    *,
+    simulated: bool = False,
+    otherwise: str = "",
+) -> Drain:
+    """`last` is the last Plan. `otherwise` says why a pod that it did not hold back is still there."""
+    pods = _staying(cluster, request) if simulated else request.pods_in(cluster)
+    rule = Rule.FAILED_MOVE if last.paused else Rule.STRATEGY
+    remaining = _refusals(cluster, pods, last, Objection(rule, otherwise or last.skipped or "it was not reached"))
+    return Drain(
+        request=request,
+        simulated=simulated,
+        evictions=tuple(evictions),
+        remaining=remaining,
+        drained=tuple(sorted(request.nodes - {pod.node_name for pod in pods})),
+        lets_go=_flags_needed(cluster, request, last.now, remaining),
+        warnings=last.warnings,
+    )
+
+
+def _staying(cluster: Cluster, request: Request) -> list[Pod]:
+    return [pod for pod in request.pods_in(cluster) if not pod.terminating]
+
+
+def _refusals(cluster: Cluster, pods: list[Pod], last: Plan, otherwise: Objection) -> tuple[Refusal, ...]:
+    known, name_of = {each.pod.uid: each for each in last.refusals}, Workloads(cluster).name_of
+    profile, strategy = next(((each.profile, each.strategy) for each in last.strategies), ("", ""))
+
+    def refusal(pod: Pod) -> Refusal:
+        objection = Objection(Rule.TERMINATING, "it is still shutting down") if pod.terminating else otherwise
+        return Refusal(pod, pod.namespace, pod.name, pod.node_name, name_of(pod), profile, strategy, "", *objection)
+
+    return tuple(refusal(pod) if pod.terminating else known.get(pod.uid) or refusal(pod) for pod in pods)
+
+
+def _flags_needed(
+    cluster: Cluster, request: Request, now: datetime, remaining: Iterable[Refusal]
+) -> dict[str, Allowed]:
+    """A pod needs a flag if it goes with all of them, and stays without that one."""
+
+    def going(allowed: Allowed) -> set[str]:
+        return {each.pod.uid for each in plan(cluster, replace(request, allowed=allowed).policy, now).evictions}
+
+    held = {
+        each.pod.uid for each in remaining if each.rule not in (Rule.STRATEGY, Rule.TERMINATING, Rule.ALREADY_TRIED)
+    }
+    unset = [each.name for each in fields(Allowed) if not getattr(request.allowed, each.name)]
+    if not (held and unset and (hopeful := held & going(_EVERYTHING))):
+        return {}
+    without = {name: going(replace(_EVERYTHING, **{name: False})) for name in unset}
+    needed = {uid: [name for name in unset if uid not in without[name]] for uid in hopeful}
+    # If either of two would do, a surge has no room where an eviction has.
+    return {uid: Allowed(**dict.fromkeys(names or ["outage"], True)) for uid, names in needed.items()}
+
+
+def _leaves_no_node(cluster: Cluster, request: Request) -> bool:
+    table = cluster.node_table
+    takes_pods = table.ready & ~table.cordoned & table.tolerated(())
+    return bool(request.nodes) and not request.allowed.no_fit and not takes_pods.any()
+
+
+def _zones_given_up(before: Cluster, after: Cluster, evictions: Iterable[Eviction]) -> list[str]:
+    def zones(workloads: Workloads, name: str) -> int:
+        nodes = before.node_table.named(pod.node_name for pod in workloads.pods_of(name) if not pod.terminating)
+        return int(before.node_table.topology(ZONE).present(nodes).sum())
+
+    then, now = Workloads(before), Workloads(after)
+    names = sorted(name for name in {each.workload for each in evictions} if 0 < zones(now, name) < zones(then, name))
+    return [f"these may end up in fewer zones, as they cannot be steered back: {some_of(names, 5)}"] if names else []
