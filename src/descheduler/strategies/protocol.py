@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,13 @@ class Rejection:
     fits_nowhere: bool = False
 
 
+class Obstacle(NamedTuple):
+    """A kind of thing that keeps nodes, worded to follow "5 nodes are kept by", and the setting that would lift it."""
+
+    cause: str
+    remedy: str
+
+
 @dataclass(frozen=True)
 class NodeOutcome:
     """Whether a node becomes free, or which pod keeps it and why."""
@@ -73,6 +80,10 @@ class NodeOutcome:
     per_hour: float | None = None
     kept_by: str = ""
     reason: str = ""
+    obstacles: tuple[Obstacle, ...] = ()
+    """All that keep it, each once. A node with one alone can be emptied once that is lifted, if there is room."""
+    opened: bool = False
+    """It was empty, and takes pods so that others become free. Its price counts against the saving."""
 
 
 class Cycle(Protocol):
