@@ -9,8 +9,9 @@ from functools import cache, cached_property, lru_cache
 import numpy as np
 
 from descheduler.cluster.node_table import REMEMBERED, Mask
-from descheduler.cluster.nodes import Taint, Toleration
+from descheduler.cluster.nodes import Node, Taint, Toleration
 from descheduler.cluster.pods import Pod, Template
+from descheduler.cluster.spot import spot_label
 from descheduler.cluster.workloads import Workloads
 from descheduler.scheduler.plugins.inter_pod_affinity import CarriedTerms, matching_nearby
 from descheduler.scheduler.plugins.volume_binding import volumes_of
@@ -18,6 +19,7 @@ from descheduler.scheduler.replacement import replacement_of
 from descheduler.scheduler.what_if import View, WhatIf
 
 STUCK_AFTER = 600.0
+_BEING_REMOVED = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
 _PLATFORM_LABELS = {"kubernetes.io/os": "operating system", "kubernetes.io/arch": "CPU architecture"}
 
 Unusable = tuple[Mask, str]
@@ -36,6 +38,8 @@ class Destinations:
         self._without_driver = cache(self._lacking_driver)
         self._node_count = cache(lambda name: len({pod.node_name for pod in workloads.pods_of(name)} - {""}))
         self._proven = cache(self._platforms_in_use)
+        self._spot: Mask = np.array([bool(spot_label(node)) for node in self._table.nodes], np.bool_)
+        self._has_spot = bool(self._spot.any())
 
     def unusable(self, pod: Pod) -> list[Unusable]:
         """Ask once the pod is off its node. One that is not Ready loses nothing by coming back there."""
@@ -44,6 +48,7 @@ class Destinations:
         found = [*self._not_running(pod, coming)]
         if (own := self._table.position.get(pod.node_name)) is not None:
             found += [*self._other_platforms(pod, coming, own), *self._away_from_dependents(pod, own)]
+            found += self._wholly_on_spot(pod, coming, own)
             if not pod.status.ready:
                 found = [(nodes & ~self._table.named([pod.node_name]), why) for nodes, why in found]
         return [(nodes, why) for nodes, why in found if nodes.any()]
@@ -72,6 +77,29 @@ class Destinations:
             if dependents[own] and not matching_nearby(self._what_if, term, View.LIVE)[own]:
                 domains = self._table.topology(term.topology_key).codes
                 yield domains != domains[own], f"away from a pod that requires it in its {term.topology_key}"
+
+    def _wholly_on_spot(self, pod: Pod, coming: Template, own: int) -> Iterator[Unusable]:
+        """A cloud can take back all spot nodes at once. A pod may ask for one, or have no other choice."""
+        table, spec = self._table, coming.spec
+        if (
+            not self._has_spot
+            or self._spot[own]
+            or not pod.status.ready
+            or spec.runs_once
+            or _is_going(table.nodes[own])
+        ):
+            return
+        name = self._workloads.name_of(pod)
+        replicas = self._what_if.tally(
+            (self, name), lambda: {each.template for each in self._workloads.pods_of(name)}, of_any_priority=True
+        ).on_nodes(View.LIVE)
+        # Some callers ask while the pod is still on its node.
+        others = replicas[~self._spot & table.ready].sum() - (not self._what_if.has_evicted(pod))
+        regular = ~self._spot & table.ready & ~table.cordoned
+        regular &= table.accepted(spec.node_rules) & table.tolerated(spec.tolerations)
+        if others <= 0 and regular.any():
+            weight = table.preference(spec.node_rules)
+            yield self._spot & (weight <= weight[regular].max()), "which would put all its replicas on spot nodes"
 
     def _platforms_in_use(self, key: str, workload: str, images: tuple[str, ...]) -> set[str | None]:
         siblings = (pod for pod in self._workloads.pods_of(workload) if pod.status.ready and pod.spec.images == images)
@@ -112,6 +140,11 @@ class Destinations:
 
     def _fails_everywhere(self, pod: Pod) -> bool:
         return not self._workloads.availability_of(pod).ready and self._node_count(self._workloads.name_of(pod)) > 1
+
+
+def _is_going(node: Node) -> bool:
+    """Whether its pods must leave soon, wherever to."""
+    return node.cordoned or not node.ready or any(taint.key in _BEING_REMOVED for taint in node.taints)
 
 
 def _waits(pod: Pod) -> bool:
