@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from itertools import takewhile
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.node_table import Mask
 from descheduler.cluster.pods import Pod
 from descheduler.planning.cycle import StrategyCycle, StrategyRecord
 from descheduler.planning.gate.gate import Gate
@@ -18,8 +20,11 @@ from descheduler.planning.results import CycleSoFar, Eviction, Method, Operation
 from descheduler.planning.subjects import find_pod
 from descheduler.policy.model import Policy
 from descheduler.scheduler.forecast import Forecast, NodeVerdict
-from descheduler.scheduler.forecaster import Forecaster
+from descheduler.scheduler.forecaster import Forecaster, Prediction
+from descheduler.scheduler.replacement import replacement_of
 from descheduler.scheduler.what_if import WhatIf
+
+Landing = tuple[Forecast, tuple[NodeVerdict, ...]]
 
 
 class Outcome(StrEnum):
@@ -56,7 +61,7 @@ class Explanation:
     summary: str
     verdicts: tuple[Verdict, ...]
     forecast: Forecast
-    """If this pod alone were evicted now. A Plan's forecast also counts the evictions that come before it."""
+    """In its turn in the Plan, or if that does not take it, if it alone were evicted now."""
     nodes: tuple[NodeVerdict, ...]
     warnings: tuple[str, ...]
     eviction: Eviction | None = None
@@ -75,14 +80,17 @@ def explain_all(cluster: Cluster, policy: Policy, now: datetime, pods: Sequence[
     # What a strategy says of a Pending pod may rest on trials, so it gets a gate of its own.
     gate = Gate(state, scopes, CycleSoFar())
     as_found = [StrategyCycle(scope, gate, StrategyRecord(profile="", strategy="", not_run=None)) for scope in scopes]
-    return tuple(_explanation(pod, state, plan, list(zip(as_found, records, strict=True))) for pod in pods)
+    runs, landings = list(zip(as_found, records, strict=True)), _in_their_turn(pods, state, plan)
+    return tuple(_explanation(pod, state, plan, runs, landings.get(pod)) for pod in pods)
 
 
-def _explanation(pod: Pod, state: CycleState, plan: Plan, runs: list[tuple[Scope, StrategyRecord]]) -> Explanation:
+def _explanation(
+    pod: Pod, state: CycleState, plan: Plan, runs: Sequence[tuple[Scope, StrategyRecord]], landing: Landing | None
+) -> Explanation:
     eviction = next((eviction for eviction in plan.evictions if eviction.pod is pod), None)
     operation = next((o for o in plan.operations if pod in (*o.makes_room_for, *(e.pod for e in o.evictions))), None)
     verdicts = tuple(_verdict(pod, at, *run, eviction, operation) for at, run in enumerate(runs))
-    forecast, nodes = _alone(pod, state, eviction, operation)
+    forecast, nodes = landing or _alone(pod, state)
     waits = [verdict for verdict, (scope, _) in zip(verdicts, runs, strict=True) if scope.strategy.for_pending_pods]
     return Explanation(
         pod=pod,
@@ -98,17 +106,37 @@ def _explanation(pod: Pod, state: CycleState, plan: Plan, runs: list[tuple[Scope
     )
 
 
-def _alone(
-    pod: Pod, state: CycleState, eviction: Eviction | None, operation: Operation | None
-) -> tuple[Forecast, tuple[NodeVerdict, ...]]:
-    """The forecast if only this pod went, in the way that the Plan has for it."""
+def _alone(pod: Pod, state: CycleState) -> Landing:
     forecaster = state.forecaster
     if not pod.node_name or pod in state.taken:
         forecaster = Forecaster(WhatIf(state.cluster), state.policy.scheduler, ignoring=pod)
-    surge = eviction is not None and eviction.method is Method.SURGE
+    return _landing(forecaster, pod, None, surge=False)
+
+
+def _in_their_turn(pods: Sequence[Pod], state: CycleState, plan: Plan) -> dict[Pod, Landing]:
+    """For those that the Plan takes: the forecast once the evictions before them have been made."""
+    forecaster, found = state.forecaster, dict[Pod, Landing]()
+    wanted = {eviction.pod for eviction in plan.evictions}.intersection(pods)
     with forecaster.what_if.supposing():
-        forecaster.avoided = state.named(operation.avoid) if operation and operation.avoid else None
-        if not surge:
+        for operation in takewhile(lambda _: len(found) < len(wanted), plan.operations):
+            for eviction in operation.evictions if operation.origin and operation.origin.is_swap else ():
+                forecaster.take_off(eviction.pod)
+            for eviction in operation.evictions:
+                pod, node = eviction.pod, state.cluster.node_table.position.get(eviction.forecast.likeliest or "")
+                if pod in wanted:
+                    avoided = state.named(operation.avoid) if operation.avoid else None
+                    found[pod] = _landing(forecaster, pod, avoided, surge=eviction.method is Method.SURGE)
+                if not forecaster.what_if.has_evicted(pod):
+                    forecaster.take_off(pod)
+                template = replacement_of(state.cluster, pod).template
+                forecaster.settle(Prediction(pod, eviction.forecast, node, template=template))
+    return found
+
+
+def _landing(forecaster: Forecaster, pod: Pod, avoided: Mask | None, *, surge: bool) -> Landing:
+    with forecaster.what_if.supposing():
+        forecaster.avoided = avoided
+        if not surge and not forecaster.what_if.has_evicted(pod):
             forecaster.take_off(pod)
         prediction = forecaster.forecast(pod, surge=surge, list_all=True)
         forecaster.avoided = None
