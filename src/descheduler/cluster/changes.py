@@ -15,6 +15,7 @@ from descheduler.errors import DeschedulerError, not_found
 
 MOST_NODES_ADDED = 5000
 STATE_TAINT_PREFIX = "node.kubernetes.io/"
+_UNREACHABLE = Taint(f"{STATE_TAINT_PREFIX}unreachable", effect="NoSchedule")
 
 
 def add_nodes(cluster: Cluster, number: int, like: str) -> Cluster:
@@ -34,6 +35,11 @@ def taint(cluster: Cluster, node: str, taint: Taint) -> Cluster:
 def cordon(cluster: Cluster, *nodes: str) -> Cluster:
     """As on a real cluster, each also gets the taint that stands for a cordon."""
     return _changed(cluster, nodes, lambda old: _tainted(replace(old, cordoned=True), CORDONED)) if nodes else cluster
+
+
+def unreachable(cluster: Cluster, *nodes: str) -> Cluster:
+    """They stay in the cluster, as dead nodes do, and so still count as domains of a topology spread."""
+    return _changed(cluster, nodes, lambda old: _tainted(replace(old, ready=False), _UNREACHABLE)) if nodes else cluster
 
 
 def _tainted(node: Node, taint: Taint) -> Node:
