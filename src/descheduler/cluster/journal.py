@@ -10,9 +10,11 @@ from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 DEFAULT_JOURNAL = ("kube-system", "descheduler-journal")
+
+DAY = 86400
 
 _Seconds = Annotated[float, Meta(ge=0, lt=1e11)]
 
@@ -121,6 +123,56 @@ class PackingGoal(Struct, frozen=True, omit_defaults=True):
     """Of the arguments and, once no node is left, of the cluster."""
 
 
+class Totals(Struct, frozen=True, array_like=True):
+    """What some moves came to. It is stored as an array, so add fields only at the end."""
+
+    succeeded: int = 0
+    failed: int = 0
+    undone: int = 0
+    unfollowed: int = 0
+    started: int = 0
+    called_off: int = 0
+    """Of those that failed or were undone."""
+    outages: int = 0
+    outages_avoided: int = 0
+    nodes_freed: int = 0
+    saves_per_hour: float = 0
+
+    @classmethod
+    def of(cls, move: MoveRecord) -> Totals:
+        made = move.outcome in (MoveOutcome.SUCCEEDED, MoveOutcome.UNFOLLOWED)
+        return cls(
+            **{move.outcome.value: 1},
+            called_off=int(move.called_off and move.outcome in (MoveOutcome.FAILED, MoveOutcome.UNDONE)),
+            outages=int(move.outage),
+            outages_avoided=int(made and move.avoided_outage),
+            nodes_freed=made * len(move.frees),
+            saves_per_hour=made * move.saves_per_hour,
+        )
+
+    def plus(self, other: Totals, times: int = 1) -> Totals:
+        return Totals(*(max(0, round(a + times * b, 6)) for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def moves(self) -> int:
+        return self.succeeded + self.failed + self.undone + self.unfollowed + self.started
+
+    @property
+    def failures(self) -> int:
+        return self.failed + self.undone - self.called_off
+
+
+class Archive(Struct, frozen=True, omit_defaults=True):
+    """What is left of the moves for whose records there was no more room."""
+
+    until: _Seconds = 0
+    """All moves up to this time are counted here, and none of the later ones."""
+    days: dict[Annotated[int, Meta(ge=0, lt=1_000_000)], dict[str, Totals]] = {}
+    """By the day since the epoch and the namespace. For the oldest days, all namespaces are under ""."""
+    counted_as: dict[str, MoveOutcome] = {}
+    """By the pod's UID, the latest of those moves that did not go well, or had not ended."""
+
+
 class Journal(Struct, frozen=True):
     """Moves and failures are each in the order in which they were recorded."""
 
@@ -129,6 +181,7 @@ class Journal(Struct, frozen=True):
     problem: str = ""
     """Set if it is damaged or of an unknown version. Then nothing moves, and it is never overwritten."""
     goals: tuple[PackingGoal, ...] = ()
+    archive: Archive = Archive()
 
     def keeping(self, wanted: Callable[[Failure], bool]) -> Journal:
         return replace(self, failures=tuple(filter(wanted, self.failures)))

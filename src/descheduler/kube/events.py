@@ -1,22 +1,32 @@
-"""Events on pods and workloads, written in the background so that they never hold up an eviction."""
+"""Events on pods and workloads, written in the background so that they never hold up an eviction, and read back."""
 
 from __future__ import annotations
 
 import queue
+import re
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
+from operator import attrgetter
+from typing import Any
 from urllib.parse import quote
 
-from descheduler.cluster.journal import MoveOutcome, MoveRecord
+import msgspec
+from msgspec.structs import replace
+
+from descheduler.cluster.journal import Journal, MoveOutcome, MoveRecord
 from descheduler.cluster.pods import Owner
 from descheduler.errors import DeschedulerError
 from descheduler.kube.client import JSON, PROTOBUF, ApiError, Client
+from descheduler.kube.listing import selected_by_field
 from descheduler.planning.results import Nomination
 
+_MOVE_RECORD = "descheduler/move"
 _CONTROLLER = "sigs.k8s.io.descheduler"
+_EVICTION = re.compile(r"pod eviction from (\S*) node by sigs\.k8s\.io/descheduler(?:: (.*))?", re.DOTALL)
 _BACKLOG = 10_000
 _TIMEOUT = 10.0
 # The Event comes back in the answer, unread. Protobuf costs the server a third less.
@@ -68,15 +78,15 @@ class EventWriter:
         route = f"pod {name} from {record.node}" + (f" to {record.landed}" if record.landed else "")
         why = f"It was chosen by {record.strategy}: {record.reason}"
         if record.has_failed:
-            self._record(
-                namespace, workload, "Warning", "MoveFailed", f"Failed to move {route}: {record.detail}. {why}"
-            )
+            reason, what = "MoveFailed", f"Failed to move {route}: {record.detail}"
         elif record.outcome is MoveOutcome.UNDONE:
-            note = f"Called off the move of {route}: {record.detail}. {why}"
-            self._record(namespace, workload, "Normal", "MoveCalledOff", note)
+            reason, what = "MoveCalledOff", f"Called off the move of {route}: {record.detail}"
         else:
             reason = "Moved" if record.landed else "Evicted"
-            self._record(namespace, workload, "Normal", reason, f"{reason} {route}. {why}")
+            what = f"{reason} {route}"
+        # For `history`. What nodes cost is not for every team to read.
+        data = {_MOVE_RECORD: msgspec.json.encode(replace(record, frees=(), saves_per_hour=0)).decode()}
+        self._record(namespace, workload, "Warning" if record.has_failed else "Normal", reason, f"{what}. {why}", data)
 
     def close(self, patience: Callable[[], float]) -> None:
         """Write what is left, until none has been written for `patience()` seconds, which may shrink meanwhile."""
@@ -96,7 +106,9 @@ class EventWriter:
         note = f"pod eviction from {about.node} node by sigs.k8s.io/descheduler{ending}"
         self._record(about.namespace, Owner("Pod", about.name, about.pod.uid), kind, reason, note)
 
-    def _record(self, namespace: str, about: Owner, kind: str, reason: str, note: str) -> None:
+    def _record(
+        self, namespace: str, about: Owner, kind: str, reason: str, note: str, annotations: dict[str, str] | None = None
+    ) -> None:
         if self.unwritten >= _BACKLOG:
             self._trouble("backlog", "Events are dropped, as the API server does not keep up with them")
             return
@@ -104,7 +116,8 @@ class EventWriter:
             "apiVersion": "events.k8s.io/v1",
             "kind": "Event",
             # The name is chosen here so that a retry cannot write the Event twice.
-            "metadata": {"name": f"{about.name[:_MAX_NAME_PREFIX].rstrip('.-')}.{time.time_ns():x}"},
+            "metadata": {"name": f"{about.name[:_MAX_NAME_PREFIX].rstrip('.-')}.{time.time_ns():x}"}
+            | ({"annotations": annotations} if annotations else {}),
             "eventTime": micro_time(datetime.now(UTC)),
             "type": kind,
             "reason": reason[:128],
@@ -166,3 +179,31 @@ class EventWriter:
             if kind != self._last_trouble:
                 self._last_trouble = kind
                 self._warn(warning)
+
+
+def moves_in_events(client: Client, namespace: str) -> Journal:
+    """A role may have the Events of either API group. Raises the ApiError if it has neither."""
+    path = f"namespaces/{quote(namespace, safe='')}/events"
+    try:
+        events = selected_by_field(client, f"/api/v1/{path}", f"reportingComponent={_CONTROLLER}")
+    except ApiError:
+        events = selected_by_field(client, f"/apis/events.k8s.io/v1/{path}", f"reportingController={_CONTROLLER}")
+    events.sort(key=lambda event: event.get("eventTime") or "")
+    moves = {move.uid: move for read in (_evictions, _records) for event in events for move in read(event, namespace)}
+    return Journal(tuple(sorted(moves.values(), key=attrgetter("at"))))
+
+
+def _records(event: dict[str, Any], namespace: str) -> Iterator[MoveRecord]:
+    with suppress(KeyError, msgspec.DecodeError):
+        yield msgspec.json.decode(event["metadata"]["annotations"][_MOVE_RECORD], type=MoveRecord)
+
+
+def _evictions(event: dict[str, Any], namespace: str) -> Iterator[MoveRecord]:
+    """All that is known of a move that has not ended, or that nothing follows."""
+    pod = event.get("involvedObject") or event.get("regarding") or {}
+    note = _EVICTION.fullmatch(event.get("message") or event.get("note") or "")
+    if note and pod.get("kind") == "Pod" and event.get("eventTime"):
+        at, name = datetime.fromisoformat(event["eventTime"]).timestamp(), pod.get("name", "")
+        whose = f"{namespace}/{name}", pod.get("uid", name), note[1], f"{namespace}/Pod/{name}"
+        why = "", event.get("reason", ""), note[2] or ""
+        yield MoveRecord(at, *whose, *why, "evict", "unknown", "", False, MoveOutcome.UNFOLLOWED)

@@ -10,13 +10,13 @@ from concurrent.futures import Future
 from contextlib import suppress
 from http import HTTPStatus
 from itertools import islice
-from typing import TypeVar
-from urllib.parse import quote
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
 
 import msgspec
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.journal import Journal
+from descheduler.cluster.journal import DEFAULT_JOURNAL, Journal
 from descheduler.cluster.objects import ClusterObject, Kind, Usage
 from descheduler.cluster.pods import Pod, Template
 from descheduler.errors import DeschedulerError
@@ -69,6 +69,27 @@ def read_version(client: Client) -> tuple[int, int] | None:
 def read_journal(client: Client, namespace: str, name: str) -> Journal:
     """Empty if there is none yet. Any other refusal is raised as an ApiError."""
     return decode_journal(_journal_data(client, namespace, name))
+
+
+def find_journals(client: Client, place: tuple[str, str] | None) -> tuple[dict[str, Journal], list[str]]:
+    """By NAMESPACE/NAME, and the places that may not be read. The chart keeps its own in the release's namespace."""
+    usual, name = DEFAULT_JOURNAL
+    if place is None:
+        try:
+            items = selected_by_field(client, "/api/v1/configmaps", f"metadata.name={name}")
+            return {f"{each['metadata']['namespace']}/{name}": decode_journal(each.get("data")) for each in items}, []
+        except ApiError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+    places = [place] if place else [(each, name) for each in (usual, "descheduler", client.default_namespace)]
+    found = {"/".join(each): permitted_journal_data(client, *each) for each in dict.fromkeys(places)}
+    journals = {where: decode_journal(data) for where, data in found.items() if data}
+    return journals, [where for where, data in found.items() if data is None]
+
+
+def selected_by_field(client: Client, path: str, fields: str) -> list[dict[str, Any]]:
+    answer = client.request("GET", f"{path}?{urlencode({'fieldSelector': fields})}", limited=False).json()
+    return list(answer.get("items") or ())
 
 
 def permitted_journal_data(client: Client, namespace: str, name: str) -> dict[str, str] | None:
