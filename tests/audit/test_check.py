@@ -7,7 +7,7 @@ from descheduler.planning.audit.suggestion import Goal, Trouble
 from descheduler.planning.simulation import Ending, simulate
 from descheduler.policy.files.load import parse_policy, policy_of
 from descheduler.reading.snapshot import cluster_of
-from descheduler.report.check import headline, policy_text
+from descheduler.report.check.policy import policy_text, summary
 from testbed.builders import NOW, ZONE, apart_from, budget, node, pod, prefers, requires, spread, workload
 from tests.planning.moving import deployment
 
@@ -33,7 +33,7 @@ def of_kind(result, trouble):
 )
 def test_nothing_is_found_where_no_move_would_help(cluster, goal):
     result = checked(cluster, goal)
-    assert (result.findings, result.simulation.evictions, headline(result)) == ((), [], "Nothing is misplaced.")
+    assert (result.findings, result.simulation.evictions, summary(result)) == ((), [], "Nothing is misplaced.")
 
 
 TROUBLES = {
@@ -71,7 +71,7 @@ def test_findings_come_worst_first_and_the_headline_sums_them_up():
     result = checked(cluster)
     assert [finding.trouble for finding in result.findings] == [Trouble.ONE_NODE, Trouble.ONE_ZONE, Trouble.SOFT_RULE]
     assert (
-        headline(result) == "3 moves, none with downtime, would put 1 workload in all 3 zones and mend 3 of 3 findings."
+        summary(result) == "3 moves, none with downtime, would put 1 workload in all 3 zones and fix 3 of 3 findings."
     )
 
 
@@ -106,14 +106,22 @@ def singles(*homes):
     return [each for index, home in enumerate(homes) for each in deployment(f"app{index}", [home])]
 
 
+def busy(name="n1"):
+    """Seven workloads with a large replica there, and a small one on n2."""
+    pairs = [deployment(f"app{index}", [name, "n2"]) for index in range(7)]
+    for *_, small in pairs:
+        small["spec"]["containers"][0]["resources"] = {}
+    return [each for pair in pairs for each in pair]
+
+
 def test_thresholds_come_from_the_cluster_and_the_saved_policy_does_what_was_simulated():
-    cluster = [*NODES, *singles(*["n1"] * 7)]
+    cluster = [*NODES, node("n3"), *busy()]
     result = checked(cluster)
-    (finding,) = result.findings
+    (finding,) = of_kind(result, Trouble.LOAD)
     assert (finding.trouble, finding.subject, finding.mended) == (Trouble.LOAD, "n1", True)
     saved = parse_policy(policy_text(result))
     assert saved == policy_of(result.policy) and saved.warnings == ()
-    assert saved.profiles[-1].steps[-1].args.target_thresholds == {"cpu": 65, "memory": 50}
+    assert saved.profiles[-1].steps[-1].args.target_thresholds == {"cpu": 50, "memory": 50}
     assert simulate(cluster_of(cluster), saved, NOW).evictions == result.simulation.evictions
 
 
@@ -122,7 +130,17 @@ def test_the_policy_asks_only_for_the_permissions_that_its_moves_use():
         return [each.partition(",")[0] for each in checked([*NODES, *manifests]).permissions if "patch" in each]
 
     assert patches(deployment("web", ["n1", "n1"])) == []
-    assert patches(singles(*["n1"] * 7)) == ["patch pods"]
+    assert patches([node("old", taint="retiring"), *singles("old")]) == ["patch pods"]
+
+
+def test_a_single_replica_is_not_moved_only_to_even_out_load():
+    result = checked([*NODES, *singles(*["n1"] * 7)])
+    assert (of_kind(result, Trouble.LOAD)[0].mended, result.simulation.evictions) == (False, [])
+
+
+def test_the_control_plane_is_not_held_to_the_thresholds_of_the_workers():
+    master = node("cp", labels={"node-role.kubernetes.io/control-plane": ""})
+    assert of_kind(checked([*NODES, node("n3"), master, *busy("cp")]), Trouble.LOAD) == []
 
 
 def test_spare_nodes_are_named_under_either_goal_and_freed_under_cost():
@@ -131,7 +149,7 @@ def test_spare_nodes_are_named_under_either_goal_and_freed_under_cost():
         result = checked(cluster, goal)
         (finding,) = result.findings
         assert (finding.subject, finding.mended, result.packing.freed) == ("n2, n3", goal is Goal.COST, 2)
-        assert "free 2 of 3 nodes" in headline(result)
+        assert "free 2 of 3 nodes" in summary(result)
 
 
 def test_a_large_cluster_gets_a_trial_of_packing_and_an_upper_bound(monkeypatch):
@@ -141,7 +159,7 @@ def test_a_large_cluster_gets_a_trial_of_packing_and_an_upper_bound(monkeypatch)
     result = checked([*map(node, names), *singles(*names)])
     (finding,) = result.findings
     assert (finding.subject.count(","), result.packing) == (1, (None, 8))
-    assert headline(result).endswith("packing could free up to 8 of 10 nodes.")
+    assert summary(result).endswith("packing could free up to 8 of 10 nodes.")
 
 
 def test_replicas_that_are_no_longer_all_on_one_node_count_as_mended_though_uneven():
@@ -159,7 +177,7 @@ def test_a_finding_about_one_pod_counts_only_the_move_of_that_pod():
 
 def test_the_headline_for_cost_says_so_if_no_node_would_be_freed():
     result = checked([*NODES, *workload("a", ["n1"]), *workload("b", ["n2"])], Goal.COST)
-    assert headline(result) == "1 finding, for which the suggested policy would move no pod; no node would be freed."
+    assert summary(result) == "1 finding, for which the suggested policy would move no pod; no node would be freed."
 
 
 def test_a_large_cluster_that_rests_with_nodes_to_spare_gets_the_upper_bound(monkeypatch):

@@ -57,11 +57,13 @@ def test_a_wrong_command_line_runs_nothing(run, line, says):
     assert says in run(line).error
 
 
-def test_the_plugin_has_no_way_to_evict():
+def test_the_plugin_runs_no_policy():
     app = kubectl_app()
     assert app.default_command is None
     assert {name for name in app if name[0] != "-"} == {
         "check",
+        "drain",
+        "move",
         "plan",
         "explain",
         "simulate",

@@ -74,7 +74,7 @@ def test_check_needs_no_policy_and_writes_one_that_does_what_it_says(run):
 def test_check_shows_each_finding_and_cluster_text_stays_text(run, output):
     save([node("<b>\x1b[2J"), node("n2"), *workload("web", ["<b>\x1b[2J"] * 2)])
     shown = run(f"descheduler check --snapshot cluster.json -o {output}").out
-    assert "Every replica on one node" in shown and "1 move would mend it" in shown
+    assert "Every replica on one node: 1 workload" in shown and "all fixed" in shown
     assert "\x1b" not in shown and (output == "text" or "node <b>" not in shown)
 
 

@@ -185,7 +185,7 @@ def test_nor_does_the_name_of_a_broken_object(run):
 
 def test_a_comparison_says_which_policy_it_cautions_about(run, risky):
     line = f"descheduler simulate {FILES} --policy-config-file risky.yaml --compare policy.yaml -o html"
-    assert '<p class="notice"><b>Proposed: ' in run(line).out
+    assert '<div class="notice"><span class="yellow">Proposed: ' in run(line).out
 
 
 def test_compare_plays_both_policies_and_fails_only_on_the_proposed_one(run, risky):

@@ -52,9 +52,9 @@ def test_the_text_sets_both_runs_side_by_side_within_80_columns(run):
 
 def test_the_report_sets_both_runs_side_by_side(run, show):
     page = show(run("demo", "-o", "html"))
-    assert page.locator("#standing tbody tr").first.inner_text().split() == ["Comes", "to", "rest", "never", "yes"]
+    assert page.locator("#side-by-side tbody tr").first.inner_text().split() == ["Comes", "to", "rest", "never", "yes"]
     assert "Zone c is back" in page.inner_text("main") and "A guard is" in page.inner_text("main")
-    assert page.locator(".cycles").count() == 2
+    assert page.locator("table:has(.bar)").count() == 2
 
 
 def test_the_saved_files_give_the_same_simulation_and_the_suggested_commands_work(run, tmp_path):

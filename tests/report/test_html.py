@@ -11,7 +11,7 @@ from descheduler.planning.simulation import simulate
 from descheduler.policy.files.load import policy_of
 from descheduler.reading.snapshot import cluster_of
 from descheduler.report.basis import Basis
-from descheduler.report.part import part_of
+from descheduler.report.plan import part_of
 from descheduler.report.render import render
 from testbed.builders import NOW, node, pod, policy, workload
 from tests.report.results import CLUSTER, GUARDED, MARKUP, MARKUP_AS_SHOWN, UNGUARDED, as_html, huge, marked_up, words
@@ -86,15 +86,15 @@ def test_a_search_narrows_every_list_and_turns_to_one_that_has_a_match(show):
 
 def test_a_simulation_shows_its_course_and_what_loops(show):
     page = show(simulated(CLUSTER, UNGUARDED))
-    assert texts(page, "#cycles tbody tr")[0].startswith("1 3 1 1 1")
-    assert "Evicted again and again: default/ReplicaSet/cache" in words(page.inner_text("#cycles"))
-    assert "Pending pods 0 1" in texts(page, "#standing tr")
+    assert texts(page, "#cycle-by-cycle tbody tr")[0].startswith("1 3 1 1 1")
+    assert "Evicted again and again: default/ReplicaSet/cache" in words(page.inner_text("#cycle-by-cycle"))
+    assert "Pending pods 0 1" in texts(page, "#before-and-after tr")
     assert cells(page, 1)[:4] == ["1", "1", "1", "2"]
 
 
 def test_an_explanation_lists_verdicts_and_nodes(show):
     page = show(as_html(explain(CLUSTER, GUARDED, NOW, "default", "web-0"), CLUSTER, GUARDED))
-    assert cells(page, 3, "#strategies")[0] == "evicts"
+    assert texts(page, "#strategies .line")[0] == "RemovePodsViolatingNodeTaints: evicts"
     assert (cells(page, 1), cells(page, 2)) == (["spare", "fast", "retiring"], ["100%", "0%", "0%"])
 
 
@@ -129,7 +129,7 @@ def test_names_labels_and_reasons_stay_text(show):
     explained = as_html(explain(cluster, rules, NOW, "shop", f"{MARKUP}-0"), cluster, rules)
     for html in (planned(cluster, rules), simulated(cluster, rules), explained):
         page = show(html)
-        assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+        assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
         assert MARKUP_AS_SHOWN in page.inner_text(ROWS)
         assert MARKUP_AS_SHOWN in page.inner_text("#strategies")
         assert not set("\x1b\u202e") & set(page.content())
@@ -156,12 +156,12 @@ def test_both_schemes_can_be_read_without_colour_vision(show, scheme):
     def style(selector, name):
         return page.locator(selector).first.evaluate("(element, name) => getComputedStyle(element)[name]", name)
 
-    card = luminance(style("section", "backgroundColor"))
+    card = luminance(style("#listings", "backgroundColor"))
     assert (card < 0.5) == (scheme == "dark")
     for selector, name in [("h2", "color"), (".foot", "color"), ("i.moves", "backgroundColor")]:
         darker, lighter = sorted([card, luminance(style(selector, name))])
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5
-    patterns = [style(f".stack .{fate}", "backgroundImage").split("(")[0] for fate in ("moves", "returns", "pending")]
+    patterns = [style(f".bar.{fate}", "backgroundImage").split("(")[0] for fate in ("moves", "returns", "pending")]
     assert len(set(patterns)) == 3
 
 
@@ -195,7 +195,7 @@ def test_the_outcomes_add_up_to_the_evictions(show):
         "Not replaced 1",
     ]
     page = show(simulated(cluster, rules))
-    assert texts(page, "#cycles tbody tr")[0].startswith("1 3 1 0 0 1 1")
+    assert texts(page, "#cycle-by-cycle tbody tr")[0].startswith("1 3 1 0 0 1 1")
 
 
 def test_a_pod_that_two_strategies_want_is_held_back_once(show):
@@ -259,7 +259,7 @@ def test_long_node_names_can_be_told_apart(show, pattern):
     page = show(planned(cluster_of([*nodes, *workload("web", old)]), GUARDED))
     assert texts(page, ".node:visible") == old + new
     assert page.locator(".node:visible").evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")
-    labels = page.locator("#flow text").all_text_contents()
+    labels = page.locator("#moves text").all_text_contents()
     assert len(set(labels)) == len(labels) == 8
 
 
@@ -282,19 +282,20 @@ def test_on_a_phone_and_on_paper_no_cell_is_cut_off(show, viewport, media, scrip
     assert all(part in row for part in ("default/web-0", "does not tolerate", "spare"))
 
 
-def test_a_result_with_no_template_gets_a_page_on_which_text_stays_text(show):
+def test_text_stays_text_on_the_page_of_check(show):
     cluster, _ = marked_up()
     page = show(render(audit(cluster, NOW), "html").decode(), viewport=PHONE)
     assert MARKUP_AS_SHOWN in page.inner_text("main") and page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-def test_without_scripts_each_list_has_its_first_rows_and_no_dead_controls(show):
+def test_without_scripts_every_row_is_within_reach_and_there_are_no_dead_controls(show):
     cluster, result = huge(100, 200)
     page = show(as_html(result, cluster, UNGUARDED), java_script_enabled=False)
     assert texts(page, ".listing h2") == ["Evictions", "Held back", "Routes", "Nodes"]
     assert cells(page, 1)[:50] == [f"default/pod-{index}" for index in range(50)]
-    assert texts(page, "[role=status]")[0].startswith("50 of 200. Open this file in a browser")
+    page.get_by_text("kept: 200").click()
+    assert cells(page, 1, ".all details[open] tbody") == [f"kept/pod-{index}" for index in range(200)]
     assert page.locator("button:visible, input:visible, select:visible").count() == 0
 
 
@@ -308,7 +309,45 @@ def test_the_top_says_what_the_report_was_made_from(show):
     basis = Basis(CLUSTER, GUARDED, MARKUP, "night.yaml", ("fast is cordoned",), ("a key is misspelt",))
     page = show(render(simulate(CLUSTER, GUARDED, NOW), "html", basis).decode())
     assert texts(page, ".sources span") == [f"Cluster: {MARKUP_AS_SHOWN}", "Policy: night.yaml"]
-    assert texts(page, ".notice")[:2] == [
-        "This is not the cluster as it is. Assumed: fast is cordoned.",
-        "1 warning a key is misspelt",
-    ]
+    assert texts(page, ".notice")[0] == "This is not the cluster as it is. Assumed: fast is cordoned."
+    assert texts(page, "details.notice") == ["1 warning a key is misspelt"]
+
+
+def test_a_choice_of_namespace_applies_after_back(show):
+    page = show(planned(teams(), GUARDED))
+    page.select_option("#namespace", "team-11")
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_function("document.readyState === 'complete'")
+    page.evaluate("new Promise(setTimeout)")
+    chosen = page.input_value("#namespace")
+    assert cells(page, 1) == ([f"{chosen}/web-0"] if chosen else ["team-1/web-0", "team-11/web-0"])
+
+
+def test_figures_that_round_alike_sort_in_their_true_order(show):
+    sizes = {"n1": 1001, "n2": 1003, "n3": 1002}
+    pods = [each for name, cpu in sizes.items() for each in workload(name, [name], 1000)]
+    for each, size in zip(pods[1::2], sizes.values(), strict=True):
+        each["spec"]["containers"][0]["resources"]["requests"]["memory"] = f"{size}Mi"
+    page = show(planned(cluster_of([*map(node, sizes), *pods]), policy_of(policy(RemoveDuplicates={}))))
+    click(page, "memory before")
+    assert (cells(page, 1), set(cells(page, 5))) == (["n2", "n3", "n1"], {"6%"})
+    click(page, "memory before")
+    assert cells(page, 1) == ["n1", "n3", "n2"]
+
+
+def test_check_ranks_its_risks_draws_the_zones_and_has_every_finding(show):
+    nodes = [node(f"{zone}{index}", zone, 64) for zone in "ab" for index in (1, 2)]
+    pairs = [each for index in range(60) for each in workload(f"app{index}", ["a1", "a1"])]
+    page = show(render(audit(cluster_of([*nodes, *pairs, *workload("one", ["b1"])]), NOW), "html").decode())
+    assert texts(page, "h1") == ["Losing the zone a would take 60 workloads down, none for good."]
+    first, second, _ = texts(page, "#what-matters-most .line")
+    assert first.startswith("60 workloads would have to restart every replica") and "moves fix it" in first
+    assert second.startswith("1 workload with one replica") and "Add a second replica" in second
+    assert texts(page, ".zone h3") == [f"{z} 2 nodes; if lost, {n} down, 0 stranded" for z, n in (("a", 60), ("b", 1))]
+    assert texts(page, ".grid i") == ["60", "", "1", ""]
+    page.get_by_text("and 54 more").first.click()
+    assert "default/app9" in texts(page, "#what-matters-most .line")[0]
+    click(page, "Findings")
+    page.fill("#search", "/app59")
+    assert cells(page, 1) == ["default/ReplicaSet/app59"] * 2

@@ -10,7 +10,8 @@ from descheduler.planning.explanation import explain
 from descheduler.planning.planner import plan
 from descheduler.planning.simulation import simulate
 from descheduler.report.basis import Basis
-from descheduler.report.markdown import Markdown
+from descheduler.report.markdown import as_markdown
+from descheduler.report.page import Page
 from descheduler.report.render import render
 from testbed.builders import NOW
 from tests.report.results import CLUSTER, MARKUP, MARKUP_AS_SHOWN, UNGUARDED, huge, marked_up, words
@@ -44,16 +45,16 @@ def test_any_text_stays_text_wherever_it_stands():
     draw = random.Random(1)
     for _ in range(1500):
         text = "".join(draw.choices(PIECES, k=draw.randint(1, 6))).strip(" ") or "a"
-        page = Markdown()
+        page = Page()
         page.heading(text)
         page.line(text)
         page.line(text, indent=2)
         page.line(text, indent=4)
         page.table([text], [[text]], "<")
-        found = inlines(page.text)
-        assert [shown(children) for children in found] == [words(text.replace("\n", r"\n"))] * 6, page.text
+        found = inlines(written := as_markdown(page))
+        assert [shown(children) for children in found] == [words(text.replace("\n", r"\n"))] * 6, written
         for child in (child for children in found for child in children if child.type != "code_inline"):
-            assert child.type == "text" and not LINKED_BY_GITHUB.search(child.content), page.text
+            assert child.type == "text" and not LINKED_BY_GITHUB.search(child.content), written
 
 
 def test_names_stay_text_in_every_result():

@@ -1,5 +1,6 @@
 """Outages, surges, taints, freed nodes and placed pods, in every format."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -9,12 +10,13 @@ from descheduler.planning.results import Method, Operation
 from descheduler.planning.simulation import simulate
 from descheduler.policy.files.load import policy_of
 from descheduler.reading.snapshot import cluster_of
+from descheduler.report.basis import Basis
 from descheduler.report.effects import effects_of
-from descheduler.report.part import part_of
+from descheduler.report.plan import part_of
 from descheduler.report.render import render
-from descheduler.strategies.protocol import NodeOutcome
+from descheduler.strategies.protocol import NodeOutcome, Obstacle
 from testbed.builders import NOW, node, pod, policy, workload
-from tests.report.results import CLUSTER, UNGUARDED, as_html, as_json, printed, words
+from tests.report.results import CLUSTER, MANIFESTS, UNGUARDED, as_html, as_json, printed, words
 
 
 def eventful():
@@ -91,6 +93,64 @@ def test_the_report_lists_operations_with_what_they_count_on(show):
     page = show(as_html(eventful(), CLUSTER, UNGUARDED))
     page.get_by_role("button", name="Operations").click()
     assert words(page.locator(".listing:visible tbody tr").last.inner_text()) == "2 shop/web-0 1 fast default/trainer-0"
+
+
+def test_a_tainted_node_says_so_in_its_row_whatever_else_becomes_of_it(show):
+    page = show(as_html(eventful(), CLUSTER, UNGUARDED))
+    page.get_by_role("button", name="Nodes").click()
+    assert page.locator(".listing:visible [data-title=Notes]").all_inner_texts() == [
+        "tainted for a while; becomes free",
+        "tainted for a while; kept by default/cache-0: it has local storage",
+        "",
+    ]
+
+
+def test_a_cost_plan_leads_with_what_it_frees_and_shows_gpus(show):
+    cluster = cluster_of([node("retiring", room={"nvidia.com/gpu": "8"}), *MANIFESTS[1:]])
+    page = show(as_html(eventful(), cluster, UNGUARDED))
+    assert page.inner_text("h1") == "3 pods would be evicted, to free 2 nodes and save 365 a month."
+    assert list(map(words, page.locator(".tiles div").all_inner_texts()))[:2] == ["Nodes freed 2", "Saved a month 365"]
+    assert page.locator("h2").first.inner_text() == "Nodes: 2 of 3 would become free, with 8 GPUs"
+    assert page.get_by_role("button", name="nvidia.com/gpu", exact=True).is_visible()
+
+
+def test_a_namespace_is_told_of_no_pod_of_another():
+    whole = eventful()
+    web = replace(whole.evictions[-1], reason="it makes room for default/trainer-0")
+    together = replace(whole.operations[1], evictions=(whole.evictions[0], web))
+    whole = replace(whole, evictions=(*whole.evictions[:2], web), operations=(whole.operations[0], together))
+    for form in ("text", "json", "markdown", "html"):
+        shown = render(part_of(whole, "shop", CLUSTER), form, Basis(CLUSTER, UNGUARDED)).decode()
+        assert "shop/web-0" in shown and not re.search("trainer-|cache-", shown)
+
+
+def test_kept_nodes_are_grouped_by_cause_and_an_opened_node_counts_against_the_saving():
+    critical, single = Obstacle("system-critical pods", "lift the protection"), Obstacle("single StatefulSets", "")
+    keeping = [(single,), (critical, single), (critical,), (critical,)]
+    nodes = (
+        NodeOutcome("large", True, 2.0),
+        NodeOutcome("small", False, 0.5, opened=True),
+        *(NodeOutcome(f"n{at}", False, obstacles=own) for at, own in enumerate(keeping)),
+    )
+    result = replace(eventful(), nodes=nodes)
+    assert (
+        "The change saves 1.50 an hour, or 1,095.00 a month. 3 nodes are kept by system-critical pods. Lift the "
+        "protection. That could free up to 2, which nothing else keeps. 2 nodes are kept by single StatefulSets."
+    ) in words(printed(result))
+    document = as_json(result)
+    assert (document["opened"], document["savedPerHour"], len(document["kept"])) == (["small"], 1.5, 4)
+    assert [(each["nodes"], each["onlyObstacleOf"]) for each in document["obstacles"]] == [
+        (["n1", "n2", "n3"], 2),
+        (["n0", "n1"], 1),
+    ]
+    assert effects_of(result, replace(result, nodes=(NodeOutcome("small", False, 0.5),))).per_hour == 1.5
+
+
+def test_a_large_set_of_taints_is_not_repeated_for_each_of_many_operations():
+    whole = eventful()
+    shared = replace(whole.operations[1], avoid=frozenset(f"n{index}" for index in range(2000)))
+    first, *rest = as_json(replace(whole, operations=(shared,) * 600))["operations"]
+    assert (len(first["avoid"]), {(each["avoid"], each["avoidAs"]) for each in rest}) == (2000, {(None, 0)})
 
 
 def test_what_consolidation_frees_and_saves_is_the_same_in_a_plan_and_a_simulation():

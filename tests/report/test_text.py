@@ -8,8 +8,8 @@ from descheduler.planning.explanation import explain
 from descheduler.planning.planner import plan
 from descheduler.planning.simulation import simulate
 from descheduler.reading.snapshot import cluster_of
-from descheduler.report.part import part_of
 from descheduler.report.phrases import destination
+from descheduler.report.plan import part_of
 from descheduler.scheduler.forecast import Fate, Forecast
 from testbed.builders import NOW, node, workload
 from tests.report.results import CLUSTER, GUARDED, MARKUP, MARKUP_AS_SHOWN, UNGUARDED, huge, marked_up, printed, words
@@ -79,7 +79,7 @@ def test_a_huge_plan_fits_a_screen_and_accounts_for_every_pod():
     text = printed(huge()[1])
     assert len(text.splitlines()) < 45
     assert "50,000 pods would be evicted; 5,000 pods are held back." in text
-    assert "Evict 50,000 pods of 5,000 workloads on 5,000 nodes: 50,000 moving" in text
+    assert "Evict 50,000 pods of 5,000 workloads on 5,000 nodes; move to another node: 50,000" in words(text)
     assert "Workloads that lose most: default/Deployment/app-0 (10)" in text
     assert "-o html" in text
 

@@ -24,16 +24,23 @@ def check(
     goal: Annotated[
         Literal["availability", "cost"], Parameter(help="Whether the suggested policy evens out load or frees nodes.")
     ] = "availability",
+    lose: Annotated[
+        tuple[str, ...],
+        Parameter(
+            metavar="SELECTOR", negative=(), show_default=False, help="Play only the loss of these nodes. Repeatable."
+        ),
+    ] = (),
+    everything: Annotated[bool, Parameter(name="--all", negative=(), help="List every workload and finding.")] = False,
     write_policy: Annotated[Path | None, Parameter(metavar="FILE", help="Save the suggested policy.")] = None,
     force: Annotated[bool, Parameter(help="Let --write-policy replace a file.")] = False,
     output: Output = "text",
     namespace: IgnoredNamespace = None,
 ) -> None:
-    """Say what is misplaced in a cluster, and suggest a policy. Needs no policy, and changes nothing."""
+    """Say what would take a cluster down and what is misplaced, and suggest a policy. Changes nothing."""
     from descheduler.kube.auth.saving import replace_file
     from descheduler.planning.audit.audit import audit
     from descheduler.planning.audit.suggestion import Goal, widest_policy
-    from descheduler.report.check import policy_text
+    from descheduler.report.check.policy import policy_text
 
     if namespace:
         warn(["--namespace is ignored: check looks at the whole cluster"])
@@ -46,7 +53,7 @@ def check(
     inputs = source.read_for(widest_policy())
     if goal == "cost" and len(inputs.cluster.pods) > _SLOW_TO_PACK:
         tell(f"Simulating the packing of {len(inputs.cluster.pods):,} pods, which can take minutes.")
-    result = audit(inputs.cluster, inputs.now, Goal(goal))
+    result = audit(inputs.cluster, inputs.now, Goal(goal), lose)
     warn(result.warnings)
     if write_policy:
         try:
@@ -57,4 +64,4 @@ def check(
         except OSError as error:
             raise DeschedulerError(f"cannot write the policy to {write_policy}: {error.strerror}") from None
         tell(f"The suggested policy is in {write_policy}.")
-    show(result, output, replace(inputs.basis, policy=None))
+    show(result, output, replace(inputs.basis, policy=None, everything=everything))

@@ -67,7 +67,7 @@ class ClusterSource:
         if not self.snapshot:
             return self._live(policy, now)
         cluster = self.read_snapshot()
-        return Inputs(cluster, policy, now, Basis(cluster, policy, f"the snapshot {name_of(self.snapshot)}"))
+        return Inputs(cluster, policy, now, Basis(cluster, policy, f"the snapshot {name_of(self.snapshot)}", now=now))
 
     def read_snapshot(self) -> Cluster:
         from descheduler.reading.snapshot import load_cluster
@@ -96,7 +96,7 @@ class ClusterSource:
                 cluster = read_cluster(client, replace(needed, journal=None), usage=usage, on_progress=on_progress)
             cluster, unread = _with_journal(client, cluster, *needed.journal) if needed.journal else (cluster, [])
             warn(unread)
-            basis = Basis(cluster, policy, client.context or str(client.route), warnings=(*warnings, *unread))
+            basis = Basis(cluster, policy, client.context or str(client.route), warnings=(*warnings, *unread), now=now)
             return Inputs(cluster, policy, now, basis, client.default_namespace)
 
 
@@ -110,6 +110,8 @@ class Sources(ClusterSource):
 
     def read(self, compared: Path | None = None) -> tuple[Inputs, list[Policy]]:
         """The cluster is read once, with all that the policy and the one that it is compared with need."""
+        from descheduler.planning.audit.completeness import why_incomplete
+
         paths = [self.policy_config_file, *([compared] if compared else [])]
         if [self.snapshot, *paths].count(STANDARD_INPUT) > 1:
             raise DeschedulerError("only one of the snapshot and the policies can be standard input")
@@ -117,6 +119,9 @@ class Sources(ClusterSource):
         warnings = tuple(warning for each in policies for warning in each.warnings)
         warn(warnings)
         inputs = self.read_for(_with_needs_of(policy, *others) if others else policy)
+        if incomplete := why_incomplete(inputs.cluster):
+            warn([incomplete])
+            warnings += (incomplete,)
         name = name_of(self.policy_config_file)
         basis = replace(inputs.basis, policy=policy, policy_name=name, warnings=warnings + inputs.basis.warnings)
         return replace(inputs, policy=policy, basis=basis), others

@@ -16,6 +16,7 @@ from descheduler.errors import DeschedulerError
 from descheduler.wording import printable, some_of
 
 if TYPE_CHECKING:
+    from descheduler.planning.losses.damage import Damage
     from descheduler.planning.simulation import Simulation
     from descheduler.policy.model import Policy
 
@@ -36,7 +37,7 @@ def plan(
     """Show what a cycle would evict, why, and where each pod would land."""
     inputs, _ = sources.read()
     from descheduler.planning import planner
-    from descheduler.report.part import part_of
+    from descheduler.report.plan import part_of
 
     whole = planner.plan(inputs.cluster, inputs.policy, inputs.now)
     part = part_of(whole, printable(namespace), inputs.cluster) if namespace else None
@@ -60,7 +61,8 @@ def explain(
     inputs, _ = sources.read()
     from descheduler.planning.explanation import explain_all
     from descheduler.planning.subjects import resolve
-    from descheduler.report.history import Answer, History, pod_named
+    from descheduler.report.explanation import Answer
+    from descheduler.report.history import History, pod_named
 
     subject = resolve(inputs.cluster, namespace or inputs.default_namespace, pod)
     check_namespace(pod, subject.workload, namespace)
@@ -90,16 +92,14 @@ def simulate(
     output: Output = "text",
 ) -> None:
     """Play cycles until the cluster comes to rest, and show it before and after."""
-    changes, forbidden = what_if.changes(), _failures_named(fail_on)
+    change, forbidden = what_if.change(), _failures_named(fail_on)
     if namespace:
         warn(["--namespace is ignored: a simulation plays the whole cluster"])
     inputs, others = sources.read(compare)
     from descheduler.planning import simulation
-    from descheduler.report.course import Comparison
+    from descheduler.report.simulation import Comparison
 
-    cluster = inputs.cluster
-    for change in changes:
-        cluster = change(cluster)
+    cluster, damage = change(inputs)
     own, *compared = (simulation.simulate(cluster, policy, inputs.now) for policy in (inputs.policy, *others))
     result: Simulation | Comparison = own
     if compare:
@@ -107,8 +107,9 @@ def simulate(
         result = Comparison(compared[0], own, ("Compared", "Proposed"), (story,))
     unjudged = tuple(f"--fail-on cannot judge: {cause}" for cause in _unjudged(own, inputs.policy) if forbidden)
     warn(result.warnings)
-    show(result, output, replace(inputs.basis, assumed=what_if.in_words, warnings=inputs.basis.warnings + unjudged))
-    failures = [f"--fail-on {name}: {cause}" for name, cause in _failures(own) if name in forbidden]
+    basis = replace(inputs.basis, assumed=what_if.in_words, damage=damage, warnings=inputs.basis.warnings + unjudged)
+    show(result, output, basis)
+    failures = [f"--fail-on {name}: {cause}" for name, cause in _failures(own, damage) if name in forbidden]
     if failures or unjudged:
         tell(*failures, *unjudged)
         raise SystemExit(2)
@@ -138,15 +139,20 @@ def _unjudged(result: Simulation, policy: Policy) -> Iterator[str]:
             yield f"there are no usage figures for the query {query!r}"
 
 
-def _failures(result: Simulation) -> Iterator[tuple[str, str]]:
-    from descheduler.report.course import evictions_of
+def _failures(result: Simulation, damage: Damage | None) -> Iterator[tuple[str, str]]:
+    from descheduler.report.simulation import evictions_of
     from descheduler.scheduler.forecast import Fate
 
     evictions = evictions_of(result)
+    down, stranded = (list(damage.down), list(damage.stranded)) if damage else ([], [])
     for name, what, workloads in (
         ("loops", "evicted again and again", result.looping),
-        ("pending", "left Pending", [each.workload for each in evictions if each.forecast.fate is Fate.PENDING]),
-        ("outage", "left with no Ready pod", [each.workload for each in evictions if each.outage]),
+        (
+            "pending",
+            "left Pending",
+            stranded + [each.workload for each in evictions if each.forecast.fate is Fate.PENDING],
+        ),
+        ("outage", "left with no Ready pod", down + [each.workload for each in evictions if each.outage]),
     ):
         if workloads:
             yield name, f"{what}: {some_of(sorted(set(workloads)), 10)}"

@@ -12,9 +12,10 @@ from cyclopts import Parameter
 from descheduler.errors import DeschedulerError
 
 if TYPE_CHECKING:
+    from descheduler.cli.inputs import Inputs
     from descheduler.cluster.cluster import Cluster
-
-    Change = Callable[[Cluster], Cluster]
+    from descheduler.cluster.nodes import Taint
+    from descheduler.planning.losses.damage import Damage
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
@@ -34,6 +35,13 @@ class WhatIfFlags:
         tuple[str, ...], Parameter(metavar="NODE", show_default=False, help="Cordon a node. Repeatable.")
     ] = ()
 
+    lose: Annotated[
+        tuple[str, ...],
+        Parameter(
+            metavar="SELECTOR", show_default=False, help="Lose these nodes, and their pods with them. Repeatable."
+        ),
+    ] = ()
+
     @property
     def in_words(self) -> tuple[str, ...]:
         added, tainted = ([text.split(":", 1) for text in texts] for texts in (self.add_nodes, self.taint))
@@ -41,14 +49,36 @@ class WhatIfFlags:
             *(f"{int(number):,} more node{'s' * (int(number) > 1)} like {like}" for number, like in added),
             *(f"{node} has the taint {taint}" for node, taint in tainted),
             *(f"{node} is cordoned" for node in self.cordon),
+            *(f"{selector} is lost" for selector in self.lose),
         )
 
-    def changes(self) -> list[Change]:
-        """Nodes are added first, so that they copy no taint or cordon given here."""
-        return [*map(_adding, self.add_nodes), *map(_tainting, self.taint), *map(_cordoning, self.cordon)]
+    def change(self) -> Callable[[Inputs], tuple[Cluster, Damage | None]]:
+        """Checks the flags at once. The change also gives what it does to workloads, if it takes pods away."""
+        additions, taints = list(map(_adding, self.add_nodes)), list(map(_taint, self.taint))
+
+        def changed(inputs: Inputs) -> tuple[Cluster, Damage | None]:
+            from descheduler.cluster.changes import cordon, taint, unreachable
+            from descheduler.planning.losses.damage import Losses, driven_off
+            from descheduler.planning.losses.loss import loss_named
+
+            # Nodes are added first, so that they copy no taint or cordon given here, and are not lost.
+            cluster, lost = inputs.cluster, [n for text in self.lose for n in loss_named(inputs.cluster, text).nodes]
+            for addition in additions:
+                cluster = addition(cluster)
+            for node, each in taints:
+                cluster = taint(cluster, node, each)
+            cluster = cordon(cluster, *self.cordon)
+            if not lost and all(each.effect != "NoExecute" for _, each in taints):
+                return cluster, None
+            gone = [pod for node, each in taints for pod in driven_off(cluster, node, each)]
+            gone += (pod for node in lost for pod in cluster.pods_on(node))
+            losses = Losses(cluster, inputs.policy.scheduler)
+            return losses.played(unreachable(cluster, *lost), list(dict.fromkeys(gone)), inputs.now)
+
+        return changed
 
 
-def _adding(text: str) -> Change:
+def _adding(text: str) -> Callable[[Cluster], Cluster]:
     from descheduler.cluster.changes import add_nodes
 
     if not (match := re.fullmatch(r"([0-9]{1,9}):(.+)", text)):
@@ -57,8 +87,7 @@ def _adding(text: str) -> Change:
     return lambda cluster: add_nodes(cluster, int(number), like)
 
 
-def _tainting(text: str) -> Change:
-    from descheduler.cluster.changes import taint
+def _taint(text: str) -> tuple[str, Taint]:
     from descheduler.cluster.nodes import Taint
 
     if not (match := re.fullmatch(r"([^:=\s]+):([^:=\s]+)(?:=([^:=\s]*))?:(\w+)", text)):
@@ -67,10 +96,4 @@ def _tainting(text: str) -> Change:
     node, key, value, effect = match.groups("")
     if effect not in _EFFECTS:
         raise DeschedulerError(f'--taint "{text}" must end in one of the effects {", ".join(_EFFECTS)}')
-    return lambda cluster: taint(cluster, node, Taint(key, value, effect))
-
-
-def _cordoning(node: str) -> Change:
-    from descheduler.cluster.changes import cordon
-
-    return lambda cluster: cordon(cluster, node)
+    return node, Taint(key, value, effect)

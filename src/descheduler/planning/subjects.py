@@ -37,7 +37,7 @@ def resolve(cluster: Cluster, namespace: str, text: str) -> Subject:
             return _pod(cluster, namespace, name)
         case [first, name] if cluster.pod(first, name) or any(move.pod == text for move in cluster.journal.moves):
             return _pod(cluster, first, name)
-        case [first, name] if _kind(first) in _BUILT_IN_KINDS or _workload_named(cluster, namespace, first, name):
+        case [first, name] if is_kind(first) or _workload_named(cluster, namespace, first, name):
             return _workload(cluster, namespace, first, name)
         case [first, name]:
             return _pod(cluster, first, name)
@@ -84,6 +84,10 @@ def _workload_named(cluster: Cluster, namespace: str, kind: str, name: str) -> s
                 if _kind(its_kind) == _kind(kind):
                     return known
     return None
+
+
+def is_kind(text: str) -> bool:
+    return _kind(text) in _BUILT_IN_KINDS
 
 
 def _kind(text: str) -> str:

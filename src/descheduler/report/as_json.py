@@ -5,22 +5,27 @@ from __future__ import annotations
 import json
 import re
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import msgspec
 
 from descheduler.cluster.journal import MoveOutcome, MoveRecord
 from descheduler.planning.explanation import Explanation
+from descheduler.planning.losses.damage import Damage
 from descheduler.planning.results import Eviction, Method, Nomination, Plan, Refusal
 from descheduler.planning.simulation import Simulation, Standing
-from descheduler.report.course import Comparison
-from descheduler.report.effects import HOURS_A_MONTH, effects_of, operations_of, tainted_by
-from descheduler.report.history import Answer, History
-from descheduler.report.part import Part
+from descheduler.report.effects import Effects, effects_of, operations_of, tainted_by
+from descheduler.report.explanation import Answer
+from descheduler.report.history import History
+from descheduler.report.phrases import HOURS_A_MONTH
+from descheduler.report.plan import Part
+from descheduler.report.simulation import Comparison
 from descheduler.scheduler.forecast import Forecast
 
 Document = dict[str, Any]
 
+_MOST_NAMES_REPEATED = 1_000_000
 _BEYOND_ASCII = re.compile(rb"[\x7f-\xff]+")
 
 
@@ -51,7 +56,7 @@ def explanation_json(explanation: Explanation) -> Document:
 
 
 def _verdicts(explanation: Explanation) -> Document:
-    pod = explanation.pod
+    pod, keys = explanation.pod, ("profile", "strategy", "outcome", "reason", "rule", "detail", "facts")
     return {
         "namespace": pod.namespace,
         "name": pod.name,
@@ -59,18 +64,7 @@ def _verdicts(explanation: Explanation) -> Document:
         "workload": explanation.workload,
         "evicted": explanation.evicted,
         "summary": explanation.summary,
-        "strategies": [
-            {
-                "profile": verdict.profile,
-                "strategy": verdict.strategy,
-                "outcome": verdict.outcome,
-                "reason": verdict.reason,
-                "rule": verdict.rule,
-                "detail": verdict.detail,
-                "facts": verdict.facts,
-            }
-            for verdict in explanation.verdicts
-        ],
+        "strategies": [_fields(verdict, *keys) for verdict in explanation.verdicts],
         **_forecast(explanation.forecast),
         **_method(explanation.eviction),
         "tainted": tainted_by([explanation.operation] if explanation.operation else []),
@@ -92,24 +86,42 @@ def answer_json(answer: Answer) -> Document:
 
 
 def history_json(history: History) -> Document:
-    outcomes = history.outcomes
+    totals = history.totals
     return {
+        "since": _time(history.since) if history.since else None,
+        "completeFrom": _time(history.complete_from) if history.complete_from else None,
+        "source": "events" if history.from_events else "journal",
         "totals": {
-            "moves": len(history.moves),
-            **{str(each): outcomes[each] for each in MoveOutcome},
-            "outages": history.outages,
+            "moves": totals.moves,
+            **{str(each): getattr(totals, each) for each in MoveOutcome},
+            "failures": totals.failures,
+            "calledOff": totals.called_off,
+            "outages": totals.outages,
+            "outagesAvoided": totals.outages_avoided,
+            "nodesFreed": totals.nodes_freed,
+            **_savings(totals.saves_per_hour or None),
         },
         "moves": list(map(_move, history.moves)),
-        "failures": [
-            {
-                "at": datetime.fromtimestamp(int(each.at), UTC),
-                "workload": each.workload,
-                "cause": each.cause,
-                "node": each.node,
-            }
-            for each in history.failures
-        ],
+        "failures": [{"at": _time(each.at), **_fields(each, "workload", "cause", "node")} for each in history.failures],
     }
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)
+
+
+def damage_json(damage: Damage) -> Document:
+    return {
+        "down": damage.down,
+        "staysDown": damage.stay_down,
+        "stranded": list(damage.stranded),
+        "unknown": damage.unknown,
+    }
+
+
+def after_loss(simulation: Document, damage: Damage) -> Document:
+    compared = {"compared": after_loss(simulation["compared"], damage)} if "compared" in simulation else {}
+    return simulation | compared | {"loss": damage_json(damage), "outages": simulation["outages"] + len(damage.down)}
 
 
 def comparison_json(comparison: Comparison) -> Document:
@@ -136,8 +148,8 @@ def simulation_json(simulation: Simulation) -> Document:
     return {
         "ending": simulation.ending,
         "looping": simulation.looping,
-        "before": _standing(simulation.standing_before),
-        "after": _standing(simulation.standing_after),
+        "before": _state(simulation.standing_before),
+        "after": _state(simulation.standing_after),
         "cycles": [
             {
                 "now": cycle.plan.now,
@@ -145,7 +157,7 @@ def simulation_json(simulation: Simulation) -> Document:
                 "returned": cycle.returned,
                 "leftPending": cycle.left_pending,
                 "outages": sum(eviction.outage for eviction in cycle.plan.evictions),
-                "after": _standing(cycle.standing),
+                "after": _state(cycle.standing),
                 "evictions": [eviction_json(eviction) for eviction in cycle.plan.evictions],
                 "operations": _operations(cycle.plan),
             }
@@ -157,13 +169,13 @@ def simulation_json(simulation: Simulation) -> Document:
     }
 
 
-def _standing(standing: Standing) -> Document:
+def _state(state: Standing) -> Document:
     return {
-        "misplaced": dict(standing.misplaced),
-        "pendingPods": standing.pending_pods,
-        "nodesInUse": standing.nodes_in_use,
-        "busiestCpuPercent": round(standing.busiest_cpu, 1),
-        "idlestCpuPercent": round(standing.idlest_cpu, 1),
+        "misplaced": dict(state.misplaced),
+        "pendingPods": state.pending_pods,
+        "nodesInUse": state.nodes_in_use,
+        "busiestCpuPercent": round(state.busiest_cpu, 1),
+        "idlestCpuPercent": round(state.idlest_cpu, 1),
     }
 
 
@@ -200,70 +212,69 @@ def _method(eviction: Eviction | None) -> Document:
 
 
 def _operations(plan: Plan) -> list[Document]:
+    operations, names = operations_of(plan), cache(sorted)
+    # A packing plan's operations share one large set. Repeated for each, it could fill gigabytes.
+    repeats = sum(len(each.avoid) for each in operations.values()) <= _MOST_NAMES_REPEATED
+    first = {each.avoid: at for at, each in reversed(operations.items())}
     return [
         {
             "id": at,
             "pods": [f"{eviction.namespace}/{eviction.name}" for eviction in operation.evictions],
             "after": sorted(operation.after),
-            "avoid": sorted(operation.avoid),
+            "avoid": names(operation.avoid) if repeats or first[operation.avoid] == at else None,
+            "avoidAs": first[operation.avoid],
             "empties": sorted(operation.empties),
             "holdForSeconds": operation.hold_for,
             "makesRoomFor": list(map(str, operation.makes_room_for)),
         }
-        for at, operation in operations_of(plan).items()
+        for at, operation in operations.items()
     ]
 
 
 def _effects(*plans: Plan) -> Document:
     effects, evictions = effects_of(*plans), [eviction for plan in plans for eviction in plan.evictions]
-    hourly = effects.per_hour
     return {
         "outages": sum(eviction.outage for eviction in evictions),
         "surges": sum(eviction.method is Method.SURGE for eviction in evictions),
         "tainted": effects.tainted,
         "placed": effects.placed,
         "freed": effects.freed,
-        "kept": [{"node": n.name, "pod": n.kept_by, "reason": n.reason} for n in effects.nodes if not n.freed],
-        "savedPerHour": None if hourly is None else round(hourly, 6),
-        "savedPerMonth": None if hourly is None else round(hourly * HOURS_A_MONTH, 2),
+        "kept": [{"node": node.name, "pod": node.kept_by, "reason": node.reason} for node in effects.kept],
+        **packing_json(effects),
+        **_savings(effects.per_hour),
     }
+
+
+def packing_json(effects: Effects) -> Document:
+    obstacles = [{**each._asdict(), "nodes": nodes, "onlyObstacleOf": only} for each, nodes, only in effects.obstacles]
+    return {"opened": effects.opened, "obstacles": obstacles}
+
+
+def _savings(hourly: float | None) -> Document:
+    return {"savedPerHour": hourly and round(hourly, 6), "savedPerMonth": hourly and round(hourly * HOURS_A_MONTH, 2)}
 
 
 def _move(move: MoveRecord) -> Document:
     namespace, _, name = move.pod.partition("/")
     return {
-        "at": datetime.fromtimestamp(int(move.at), UTC),
+        "at": _time(move.at),
         "namespace": namespace,
         "name": name,
         "node": move.node,
-        "workload": move.workload,
-        "profile": move.profile,
-        "strategy": move.strategy,
-        "reason": move.reason,
-        "method": move.method,
-        "outage": move.outage,
+        **_fields(move, "workload", "profile", "strategy", "reason", "method", "outage"),
         "fate": move.forecast,
-        "likeliest": move.likeliest,
-        "outcome": move.outcome,
-        "replacement": move.replacement,
-        "landed": move.landed,
-        "seconds": move.seconds,
-        "detail": move.detail,
+        **_fields(move, "likeliest", "outcome", "replacement", "landed", "seconds", "detail"),
         "calledOff": move.called_off,
         "stableForSeconds": move.stable_for,
     }
 
 
 def _nomination(nomination: Nomination) -> Document:
-    return {
-        "namespace": nomination.namespace,
-        "name": nomination.name,
-        "node": nomination.node,
-        "workload": nomination.workload,
-        "profile": nomination.profile,
-        "strategy": nomination.strategy,
-        "reason": nomination.reason,
-    }
+    return _fields(nomination, "namespace", "name", "node", "workload", "profile", "strategy", "reason")
+
+
+def _fields(record: object, *names: str) -> Document:
+    return {name: getattr(record, name) for name in names}
 
 
 def _forecast(forecast: Forecast) -> Document:

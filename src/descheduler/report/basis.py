@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.planning.losses.damage import Damage
 from descheduler.policy.model import Policy
 
 
@@ -18,11 +20,13 @@ class Basis:
     """The changes that were made to the cluster first."""
     warnings: tuple[str, ...] = ()
     """Those of reading the policy and the cluster. A result has its own."""
+    now: datetime | None = None
+    """The time that was asked about. A simulation's first cycle may have waited beyond it."""
+    damage: Damage | None = None
+    """What the assumed changes do to workloads, if they take pods away."""
+    everything: bool = False
+    """No list is to be cut short."""
 
     @property
     def sources(self) -> list[tuple[str, str]]:
         return [(label, name) for label, name in (("Cluster", self.cluster_name), ("Policy", self.policy_name)) if name]
-
-    @property
-    def assumption(self) -> str:
-        return f"This is not the cluster as it is. Assumed: {'; '.join(self.assumed)}." if self.assumed else ""

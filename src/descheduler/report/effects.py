@@ -1,18 +1,25 @@
-"""What Plans do besides evicting: the nodes that they taint and free, and the Pending pods that they place."""
+"""What Plans do besides evicting: surges, the nodes that they taint and free, and the Pending pods that they place."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from descheduler.planning.results import Operation, Plan
-from descheduler.strategies.protocol import NodeOutcome
+from descheduler.cluster.marks import AVOID
+from descheduler.planning.results import Method, Operation, Plan
+from descheduler.report.node_use import gpus_of
+from descheduler.report.page import FAINT, Page
+from descheduler.report.phrases import count, price, sentence
+from descheduler.strategies.protocol import NodeOutcome, Obstacle
 
-HOURS_A_MONTH = 730
+MOST_NAMES = 12
+MOST_GROUPS = 5
 
 
 @dataclass(frozen=True)
 class Effects:
+    operations: list[Operation]
     tainted: list[str]
     placed: list[str]
     nodes: list[NodeOutcome]
@@ -22,26 +29,93 @@ class Effects:
         return [node.name for node in self.nodes if node.freed]
 
     @property
+    def opened(self) -> list[str]:
+        return [node.name for node in self.nodes if node.opened]
+
+    @property
+    def kept(self) -> list[NodeOutcome]:
+        return [node for node in self.nodes if not (node.freed or node.opened)]
+
+    @property
     def per_hour(self) -> float | None:
-        """What the freed nodes cost, as far as the policy gives their prices."""
-        prices = [node.per_hour for node in self.nodes if node.freed and node.per_hour is not None]
+        """What the freed nodes cost, less those that come into use, as far as the policy gives their prices."""
+        prices = [
+            (n.freed - n.opened) * n.per_hour for n in self.nodes if n.freed != n.opened and n.per_hour is not None
+        ]
         return sum(prices) if prices else None
+
+    @property
+    def obstacles(self) -> list[tuple[Obstacle, list[str], int]]:
+        """The largest first. Each has the nodes that it keeps, and for how many of those it is the only one."""
+        found = defaultdict(list)
+        for node in self.kept:
+            for obstacle in node.obstacles:
+                found[obstacle].append(node)
+        ranked = sorted(found.items(), key=lambda entry: (-len(entry[1]), entry[0]))
+        return [(each, [n.name for n in nodes], sum(len(n.obstacles) == 1 for n in nodes)) for each, nodes in ranked]
 
 
 def effects_of(*plans: Plan) -> Effects:
-    """Of what several cycles say about one node, the last counts."""
+    """Of what several cycles say about one node, the last counts, but the first says whether it was empty."""
     operations = [operation for plan in plans for operation in operations_of(plan).values()]
-    nodes = {node.name: node for plan in plans for node in plan.nodes}
+    first = {node.name: node for plan in reversed(plans) for node in plan.nodes}
+    nodes = [
+        replace(node, freed=node.freed and not first[name].opened, opened=first[name].opened and not node.freed)
+        for name, node in sorted({node.name: node for plan in plans for node in plan.nodes}.items())
+    ]
     placed = dict.fromkeys(str(pod) for operation in operations for pod in operation.makes_room_for)
-    return Effects(tainted_by(operations), list(placed), [nodes[name] for name in sorted(nodes)])
+    return Effects(operations, tainted_by(operations), list(placed), nodes)
 
 
 def operations_of(plan: Plan) -> dict[int, Operation]:
-    """By their place in the Plan. Where it is narrowed to a namespace, only those that move one of its pods."""
-    pods = {eviction.pod for eviction in plan.evictions}
-    return {at: each for at, each in enumerate(plan.operations) if any(one.pod in pods for one in each.evictions)}
+    """By their place in the Plan. Where it is narrowed to a namespace, the others are empty."""
+    return {at: each for at, each in enumerate(plan.operations) if each.evictions or each.makes_room_for}
 
 
-def tainted_by(operations: Sequence[Operation]) -> list[str]:
-    held = (operation.empties for operation in operations if operation.hold_for)
-    return sorted(set[str]().union(*(operation.avoid for operation in operations), *held))
+def tainted_by(operations: Iterable[Operation]) -> list[str]:
+    # Thousands of operations may share one large set.
+    sets = {id(nodes): nodes for each in operations for nodes in (each.avoid, each.empties if each.hold_for else ())}
+    return sorted(set[str]().union(*sets.values()))
+
+
+def print_effects(page: Page, effects: Effects) -> None:
+    evictions = (eviction for operation in effects.operations for eviction in operation.evictions)
+    surged = [f"{each.namespace}/{each.name}" for each in evictions if each.method is Method.SURGE]
+    groups = [[str(each.pod) for each in op.evictions] for op in effects.operations if op.evictions[1:]]
+    for title, noun, what, lists in (
+        ("Surge", "pod", "would go only once the replacement is Ready", [surged]),
+        ("Together", "operation", "whose pods go all or none", groups),
+        ("Steering", "node", f"would be tainted {AVOID} for a while", [effects.tainted]),
+        ("Room", "Pending pod", "would get a node", [effects.placed]),
+    ):
+        if number := len(lists if lists is groups else lists[0]):
+            page.heading(title, f": {count(number, noun)} {what}")
+            for names in lists[:MOST_GROUPS]:
+                page.line(*page.names(names, MOST_NAMES), indent=2)
+            page.is_shortened |= len(lists) > MOST_GROUPS
+
+
+def print_nodes(page: Page, effects: Effects, most: int = MOST_NAMES) -> None:
+    if not effects.nodes:
+        return
+    freed, opened, cluster = effects.freed, effects.opened, page.basis.cluster
+    gpus = gpus_of(cluster, freed) - gpus_of(cluster, opened) if cluster else 0
+    with_gpus = f", with {count(gpus, 'GPU')}" if gpus > 0 else ""
+    page.heading("Nodes", f": {len(freed):,} of {len(effects.nodes) - len(opened):,} would become free{with_gpus}")
+    for label, names in (("Free: ", freed), ("Empty today, and in use in their place: ", opened)):
+        if names:
+            page.line(label, *page.names(names, most), indent=2)
+    if (hourly := effects.per_hour) is not None:
+        unpriced = sum(node.freed != node.opened and node.per_hour is None for node in effects.nodes)
+        besides = f", not counting {count(unpriced, 'node')} with no price" if unpriced else ""
+        page.line(f"{'The change' if opened else 'Removing them'} saves {price(hourly)}{besides}.", indent=2)
+    for (cause, remedy), names, only in effects.obstacles[:most]:
+        gain = f" That could free up to {only:,}, which nothing else keeps." if only and remedy else ""
+        kept = f"{count(len(names), 'node')} {'are' if names[1:] else 'is'} kept by {cause}. "
+        page.line(kept, (sentence(remedy) + gain, FAINT), indent=2)
+    others = [node for node in effects.kept if not node.obstacles]
+    for node in others[:MOST_GROUPS]:
+        page.line(f"{node.name} is kept{node.kept_by and f' by {node.kept_by}'}: ", (node.reason, FAINT), indent=2)
+    if others[MOST_GROUPS:]:
+        page.note(f"and {count(len(others) - MOST_GROUPS, 'other node')}", indent=2)
+    page.is_shortened |= len(effects.kept) > min(len(others), MOST_GROUPS)

@@ -1,17 +1,19 @@
-"""What the journal holds about a cluster, a namespace, a workload or a pod."""
+"""Past moves of a cluster, a namespace, a workload or a pod, and what they achieved."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property, reduce
+from operator import attrgetter
 
-from descheduler.cluster.journal import Failure, MoveOutcome, MoveRecord
-from descheduler.planning.explanation import Explanation
-from descheduler.report.phrases import count
+from descheduler.cluster.journal import DAY, Failure, Journal, MoveOutcome, MoveRecord, Totals
+from descheduler.report.page import BAD, CODE, FAINT, Page, Words
+from descheduler.report.phrases import count, price
 from descheduler.wording import span
 
+MOST_SHOWN = 20
 OUTCOMES = {
     MoveOutcome.SUCCEEDED: "succeeded",
     MoveOutcome.FAILED: "failed",
@@ -19,7 +21,6 @@ OUTCOMES = {
     MoveOutcome.UNFOLLOWED: "not followed",
     MoveOutcome.STARTED: "not seen to end",
 }
-_CALLED_OFF = "called off"
 
 
 @dataclass(frozen=True)
@@ -28,45 +29,85 @@ class History:
     """Such as "the namespace shop"."""
     moves: tuple[MoveRecord, ...]
     failures: tuple[Failure, ...] = ()
+    archived: Totals = field(default_factory=Totals)
+    """Of the further moves, which have no record any more."""
+    since: float = 0
+    complete_from: float = 0
+    """Set if some moves before this time may be missing, as they are known only for a wider scope."""
+    from_events: bool = False
 
-    @property
-    def outcomes(self) -> Counter[MoveOutcome]:
-        return Counter(move.outcome for move in self.moves)
-
-    @property
-    def outages(self) -> int:
-        return sum(move.outage for move in self.moves)
-
-    @property
-    def headline(self) -> str:
-        if not self.moves:
-            return f"The journal has no move for {self.scope}."
-        found = Counter(map(outcome_of, self.moves))
-        totals = ", ".join(f"{found[words]:,} {words}" for words in (*OUTCOMES.values(), _CALLED_OFF) if found[words])
-        outages = f"; {self.outages:,} with an outage" if self.outages else ""
-        return f"The journal has {count(len(self.moves), 'move')} for {self.scope}: {totals}{outages}."
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What `explain` says of a pod, a workload, or a pod that is gone."""
-
-    workload: str
-    explanations: tuple[Explanation, ...]
-    history: History
-    is_pod: bool
-    """Whether one live pod was asked about."""
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.explanations[0].warnings if self.explanations else ()
+    @cached_property
+    def totals(self) -> Totals:
+        return reduce(Totals.plus, map(Totals.of, self.moves), self.archived)
 
     @property
     def headline(self) -> str:
-        if not self.explanations:
-            return self.history.headline
-        going = sum(each.evicted for each in self.explanations)
-        return f"{self.workload}: {going:,} of {count(len(self.explanations), 'pod')} would be evicted."
+        totals, source = self.totals, "Events show" if self.from_events else "The journal has"
+        scope = self.scope + (f" since {moment(self.since)}" if self.since else "")
+        if not totals.moves:
+            return f"{source} no move for {scope}."
+        counts = (totals.succeeded, totals.failures, totals.called_off, totals.unfollowed, totals.started)
+        words = ("succeeded", "failed", "called off", "not followed", "not seen to end")
+        outcomes = ", ".join(f"{number:,} {word}" for number, word in zip(counts, words, strict=True) if number)
+        outages = f"; {totals.outages:,} with an outage" if totals.outages else ""
+        return f"{source} {count(totals.moves, 'move')} for {scope}: {outcomes}{outages}."
+
+
+def history_of(journals: Sequence[Journal], namespace: str | None, since: float, *, by_day: bool) -> History:
+    """`by_day` adds the archived totals. They are of whole days, so `since` may go back to the start of its day."""
+    days = [
+        (number, day)
+        for archive in (journal.archive for journal in journals if journal.archive.until >= since)
+        for number, day in archive.days.items()
+        if number >= since // DAY
+    ]
+    if by_day and any(number == since // DAY for number, _ in days):
+        since -= since % DAY
+    archived = (totals for _, day in days for name, totals in day.items() if by_day and namespace in (None, name))
+    merged = ((number + 1) * DAY for number, day in days if namespace and "" in day)
+    prefix = f"{namespace}/" if namespace else ""
+    moves = (each for journal in journals for each in journal.moves)
+    failures = (each for journal in journals for each in journal.failures)
+    return History(
+        f"the namespace {namespace}" if namespace else "the cluster",
+        tuple(each for each in moves if each.at >= since and each.workload.startswith(prefix)),
+        tuple(each for each in failures if each.at >= since and each.workload.startswith(prefix)),
+        reduce(Totals.plus, archived, Totals()),
+        since,
+        max(merged if by_day or not days else (journal.archive.until for journal in journals), default=0),
+    )
+
+
+def print_history(history: History, page: Page) -> None:
+    totals = history.totals
+    page.title(history.headline)
+    figures = {"Moves": totals.moves, "Outages avoided": totals.outages_avoided, "Outages": totals.outages}
+    figures |= {"Failures": totals.failures} | ({} if history.from_events else {"Nodes freed": totals.nodes_freed})
+    page.figure("tiles", tiles=[(label, figure, "") for label, figure in figures.items()])
+    if totals.moves:
+        page.heading("Achieved")
+        page.line(f"{count(totals.outages_avoided, 'outage')} avoided by starting the replacement first", indent=2)
+        cost = f", which cost {price(totals.saves_per_hour)}" if totals.saves_per_hour else ""
+        if not history.from_events:
+            page.line(f"{count(totals.nodes_freed, 'node')} freed{cost}", indent=2)
+    elif not (history.since or history.from_events):
+        page.line("A run keeps it under a policy with ", ("moves", CODE), ", in the ConfigMap that the policy names.")
+    if older := history.archived.moves:
+        page.note(f"Of the oldest {count(older, 'move')}, only the totals are kept.", indent=2)
+    if history.complete_from:
+        page.notice(f"Moves before {moment(history.complete_from)} are not counted: only wider totals are kept.")
+    print_moves(page, history.moves)
+    failures = sorted(history.failures, key=attrgetter("at"), reverse=True)
+    if failures:
+        page.heading("Failures", f": {len(failures):,}")
+    for failure in failures[: None if page.in_browser else MOST_SHOWN]:
+        page.line((f"{moment(failure.at)} ", FAINT), f"{failure.workload}: {failure.cause}", indent=2)
+    page.is_shortened |= len(failures) > MOST_SHOWN
+
+
+def print_moves(page: Page, moves: Sequence[MoveRecord]) -> None:
+    rows = list(map(_cells, sorted(moves, key=attrgetter("at"), reverse=True)))
+    page.digest("Past moves", ("Pod", "Left", "Why", "Planned", "Outcome"), rows, "p<t<t", MOST_SHOWN)
 
 
 def pod_named(text: str, moves: Sequence[MoveRecord]) -> str | None:
@@ -78,19 +119,21 @@ def moment(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def outcome_of(move: MoveRecord) -> str:
-    return _CALLED_OFF if move.called_off else OUTCOMES[move.outcome]
+def _cells(move: MoveRecord) -> tuple[Words, ...]:
+    likeliest = f", likeliest on {move.likeliest}" if move.likeliest else ""
+    planned = f"{move.method}{' with an outage' if move.outage else ''}; forecast: {move.forecast}{likeliest}"
+    left = f"{moment(move.at)}, from {move.node or 'no node'}"
+    return move.pod, left, f"{move.strategy}: {move.reason}", planned, (_came(move), BAD if move.has_failed else "")
 
 
-def what_was_expected(move: MoveRecord) -> str:
-    where = f", likeliest on {move.likeliest}" if move.likeliest else ""
-    return f"{move.method}{' with an outage' if move.outage else ''}; forecast: {move.forecast}{where}"
-
-
-def what_came(move: MoveRecord) -> str:
+def _came(move: MoveRecord) -> str:
     took = f" after {span(move.seconds)}" if move.seconds else ""
     where = f" on {move.landed}" if move.landed else ""
     replaced = f"the replacement{move.replacement and f' is {move.replacement}'}{where}"
     stable = f", and was stable for {span(move.stable_for)}" if move.stable_for >= 1 else ""
-    parts = (outcome_of(move) + took, replaced + stable if move.replacement or where else "", move.detail)
+    parts = (
+        ("called off" if move.called_off else OUTCOMES[move.outcome]) + took,
+        replaced + stable if move.replacement or where else "",
+        move.detail,
+    )
     return "; ".join(filter(None, parts))

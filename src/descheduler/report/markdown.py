@@ -10,48 +10,37 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from descheduler.report.page import CODE, STRONG, Words, styled
+from descheduler.report.page import CODE, STRONG, Page, Words, styled
 from descheduler.wording import printable
 
 _HARMLESS = re.compile(r"""(?!.*(?:://|www\.|gh-\d|:.+:))(?:[^\W_]|[-+=/.,:;%()'"?])+|->""", re.IGNORECASE)
+_MOST_WARNINGS = 20
 _STARTS_A_BLOCK = re.compile(r"[-+=]+|\d+[.)]")
 
 
-class Markdown:
-    def __init__(self) -> None:
-        self._blocks: list[str] = []
-        self._in_list = False
-
-    @property
-    def text(self) -> str:
-        return "\n\n".join(self._blocks) + "\n"
-
-    def gap(self) -> None:
-        self._in_list = False
-
-    def line(self, *words: Words, indent: int = 0) -> None:
-        text = _inline(words)
-        if not text:
-            return
-        if indent and self._in_list:
-            self._blocks[-1] += f"\n{'  ' if indent > 2 else ''}- {text}"
-        elif indent:
-            self._add(f"- {text}")
-            self._in_list = True
-        else:
-            self._add(f"**{text}**" if styled(words[0])[1] == STRONG else text)
-
-    def heading(self, title: str, *words: Words) -> None:
-        self._add(f"### {_inline([title, *words])}")
-
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[Words]], align: str, indent: int = 0) -> None:
-        rule = [":--" if side == "<" else "--:" for side in align]
-        lines = [map(_cell, header), rule, *(map(_cell, row) for row in rows)]
-        self._add("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
-
-    def _add(self, block: str) -> None:
-        self._blocks.append(block)
-        self._in_list = False
+def as_markdown(page: Page, warnings: Sequence[str] = ()) -> str:
+    """It is read far from the command line, so it also says what the command was given and warned of."""
+    if warnings:
+        page.heading("Warnings", f": {len(warnings):,}")
+    for warning in warnings[:_MOST_WARNINGS]:
+        page.line(warning, indent=2)
+    parts, in_list = [_inline(["; ".join(f"{label}: {name}" for label, name in page.basis.sources)])], False
+    for block in page.in_print():
+        text = _inline(block.words)
+        if block.kind == "table":
+            rule = ["--:" if kind == ">" else ":--" for _, kind in block.columns]
+            lines = [(_cell(title) for title, _ in block.columns), rule, *(map(_cell, row) for row in block.rows)]
+            parts.append("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
+        elif block.kind == "heading":
+            parts.append(f"### {text}")
+        elif text and block.indent and in_list:
+            parts[-1] += f"\n{'  ' if block.indent > 2 else ''}- {text}"
+        elif text:
+            parts.append(
+                f"- {text}" if block.indent else f"**{text}**" if styled(block.words[0])[1] == STRONG else text
+            )
+        in_list = block.kind == "line" and bool(block.indent)
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _cell(words: Words) -> str:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.nodes import ZONE
+from descheduler.cluster.nodes import ZONE, Node
 from descheduler.planning.aftermath import carried_out
 from descheduler.planning.results import Plan
 from descheduler.policy.model import Placement, Policy
@@ -40,13 +40,22 @@ def node_use(before: Cluster, policy: Policy, after: Cluster | Plan) -> NodeUse:
     if isinstance(after, Plan):
         after = carried_out(before, after, policy.scheduler)
     low, high = _thresholds(before, policy)
-    resources = tuple(dict.fromkeys((*BASIC_RESOURCES, *low)))
+    resources = tuple(dict.fromkeys((*BASIC_RESOURCES, *_gpu_resources(before.nodes), *low)))
     old, new = (np.array([percent_requested(c, name) for name in resources]).T.tolist() for c in (before, after))
     rows = (
         NodeRow(node.name, node.labels.get(ZONE, ""), tuple(old[at]), tuple(new[at]))
         for at, node in enumerate(before.nodes)
     )
     return NodeUse(resources, tuple(rows), low, high)
+
+
+def gpus_of(cluster: Cluster, names: Iterable[str]) -> int:
+    nodes = cluster.node_table.named(names)
+    return sum(int(cluster.node_table.allocatable(name)[nodes].sum()) for name in _gpu_resources(cluster.nodes))
+
+
+def _gpu_resources(nodes: Iterable[Node]) -> list[str]:
+    return sorted({name for node in nodes for name, size in node.allocatable.items() if size and name.endswith("/gpu")})
 
 
 def _thresholds(cluster: Cluster, policy: Policy) -> tuple[Mapping[str, float], Mapping[str, float]]:

@@ -1,9 +1,9 @@
-"""The sentences that the terminal and the HTML report share."""
+"""The words that several pages share."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 
 from descheduler.planning.results import Eviction, Method, Plan
 from descheduler.report.page import CODE, Words
@@ -26,33 +26,31 @@ _AGAINST_OUTAGES = (
     " starts the replacement first where it can.",
 )
 _MOST_NAMES = 5
+HOURS_A_MONTH = 730
+FATES = {
+    Fate.MOVES: "Moved",
+    Fate.RETURNS: "Came back",
+    Fate.PENDING: "Left Pending",
+    Fate.UNKNOWN: "No forecast",
+    Fate.NOT_REPLACED: "Not replaced",
+}
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def scope(plan: Plan) -> str:
-    time = f"{plan.now.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].removesuffix('.')}." if text else ""
+
+
+def price(hourly: float) -> str:
+    return f"{hourly:,.{2 if abs(hourly) >= 0.1 else 4}f} an hour, or {hourly * HOURS_A_MONTH:,.2f} a month"
+
+
+def scope(plan: Plan, now: datetime | None = None) -> str:
+    time = f"{(now or plan.now).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
     return f"{count(plan.node_count, 'node')} and {count(plan.pod_count, 'pod')} at {time}"
-
-
-def pods_held_back(plan: Plan) -> int:
-    """Several strategies may have wanted the same pod."""
-    return len({(refusal.namespace, refusal.name) for refusal in plan.refusals})
-
-
-def overlap(plan: Plan) -> str:
-    """Why the strategies' counts come to more than the pods held back; empty if they do not."""
-    times, pods = len(plan.refusals), pods_held_back(plan)
-    if times == pods:
-        return ""
-    return f"Several strategies want the same pods, so these {times:,} entries held back are {count(pods, 'pod')}."
-
-
-def has_several_profiles(plan: Plan) -> bool:
-    """A lone profile's name tells the reader nothing."""
-    return len({result.profile for result in plan.strategies}) > 1
 
 
 def chance(share: float) -> str:
@@ -66,6 +64,17 @@ def expected_node(forecast: Forecast, origin: str) -> str:
     """It follows the fate: a pod that will probably move can still have its own node first among equals."""
     others = (node for node in forecast.chances or () if node != origin)
     return origin if forecast.fate is Fate.RETURNS else next(others, origin)
+
+
+def landing_label(eviction: Eviction) -> str:
+    """A node, or what happens instead."""
+    if (fate := eviction.forecast.fate) is Fate.MOVES:
+        return expected_node(eviction.forecast, eviction.node)
+    return "Back to the same node" if fate is Fate.RETURNS else FATES[fate]
+
+
+def outcome(eviction: Eviction) -> str:
+    return "; ".join([destination(eviction.forecast, eviction.node), *remarks(eviction)])
 
 
 def destination(forecast: Forecast, origin: str) -> str:
@@ -92,14 +101,6 @@ def remarks(eviction: Eviction) -> list[str]:
         eviction.forecast.harm,
     )
     return list(filter(None, found))
-
-
-def plan_headline(plan: Plan) -> str:
-    if plan.skipped:
-        return f"Nothing would be evicted: {plan.skipped.rstrip('.')}."
-    evicted = f"{count(len(plan.evictions), 'pod')} would be evicted" if plan.evictions else "Nothing would be evicted"
-    held = pods_held_back(plan)
-    return f"{evicted}; {count(held, 'pod')} {'is' if held == 1 else 'are'} held back." if held else f"{evicted}."
 
 
 def cautions(evictions: Sequence[Eviction]) -> list[Caution]:

@@ -11,60 +11,55 @@ from descheduler.planning.drain.outcome import Drain
 from descheduler.planning.explanation import Explanation
 from descheduler.planning.results import Plan
 from descheduler.planning.simulation import Simulation
-from descheduler.report import as_json, text
+from descheduler.report import as_json
 from descheduler.report.basis import Basis
-from descheduler.report.check import check_json, print_check
-from descheduler.report.course import Comparison, Demo
+from descheduler.report.check.page import check_json, print_check
 from descheduler.report.drain import drain_json, print_drain
-from descheduler.report.history import Answer, History
-from descheduler.report.markdown import Markdown
-from descheduler.report.page import BAD, Page
-from descheduler.report.part import Part
+from descheduler.report.explanation import Answer, print_answer, print_explanation
+from descheduler.report.history import History, print_history
+from descheduler.report.markdown import as_markdown
+from descheduler.report.page import CODE, FAINT, Page
+from descheduler.report.plan import Part, print_part, print_plan
+from descheduler.report.simulation import Comparison, Demo, print_comparison, print_simulation
 
-_FORMS: dict[type, tuple[Callable[[Any], as_json.Document], Callable[[Any, Page], None]]] = {
-    Audit: (check_json, print_check),
-    Drain: (drain_json, print_drain),
-    Plan: (as_json.plan_json, text.print_plan),
-    Part: (as_json.part_json, text.print_part),
-    Explanation: (as_json.explanation_json, text.print_explanation),
-    Answer: (as_json.answer_json, text.print_answer),
-    History: (as_json.history_json, text.print_history),
-    Simulation: (as_json.simulation_json, text.print_simulation),
-    Comparison: (as_json.comparison_json, text.print_comparison),
-    Demo: (as_json.demo_json, text.print_comparison),
+_FORMS: dict[type, tuple[str, Callable[[Any], as_json.Document], Callable[[Any, Page], None]]] = {
+    Audit: ("check", check_json, print_check),
+    Drain: ("drain", drain_json, print_drain),
+    Plan: ("plan", as_json.plan_json, print_plan),
+    Part: ("plan", as_json.part_json, print_part),
+    Explanation: ("explain", as_json.explanation_json, print_explanation),
+    Answer: ("explain", as_json.answer_json, print_answer),
+    History: ("history", as_json.history_json, print_history),
+    Simulation: ("simulate", as_json.simulation_json, print_simulation),
+    Comparison: ("simulate", as_json.comparison_json, print_comparison),
+    Demo: ("demo", as_json.demo_json, print_comparison),
 }
-"""For each type of result, its JSON and how it is written on a Page."""
-
-_MOST_WARNINGS = 20
+"""For each type of result: its command, its JSON, and how it is written on a Page."""
 
 
 def render(result: object, format: str, basis: Basis | None = None) -> bytes:
     """Text is fitted to standard output: its width, its colours and its encoding. The rest is UTF-8."""
-    document, write = _FORMS[type(result)]
+    command, document, write = _FORMS[type(result)]
     basis = basis or Basis()
     warnings = list(dict.fromkeys([*basis.warnings, *getattr(result, "warnings", ())]))
-
-    def write_all(page: Page) -> None:
-        if basis.assumed:
-            page.line((basis.assumption, BAD))
-        write(result, page)
-
     if format == "json":
-        return as_json.encoded(document(result))
-    if format == "html":
-        from descheduler.report.html.pages import as_html
+        return as_json.encoded(as_json.after_loss(document(result), basis.damage) if basis.damage else document(result))
 
-        return as_html(result, basis, warnings, write).encode()
+    def write_all(page: Page) -> Page:
+        write(result, page)
+        if page.is_shortened and not page.in_browser and command != "check":
+            page.gap()
+            page.line(
+                ("This is a summary: ", FAINT), ("-o html", CODE), " or ", ("-o json", CODE), " lists everything."
+            )
+        return page
+
+    if format == "html":
+        from descheduler.report.html.document import as_html
+
+        return as_html(write_all(Page(basis, in_browser=True)), command, warnings).encode()
     if format == "markdown":
-        # It is read far from the command line, so it also says what the command was given and warned of.
-        page = Markdown()
-        page.line("; ".join(f"{label}: {name}" for label, name in basis.sources))
-        write_all(page)
-        if warnings:
-            page.heading("Warnings", f": {len(warnings):,}")
-        for warning in warnings[:_MOST_WARNINGS]:
-            page.line(warning, indent=2)
-        return page.text.encode()
+        return as_markdown(write_all(Page(basis)), warnings).encode()
     from descheduler.report.terminal import as_text
 
-    return as_text(write_all, sys.stdout)
+    return as_text(write_all, sys.stdout, basis)

@@ -43,7 +43,7 @@ def _compare(output: Output) -> None:
     from descheduler.policy.model import Guards
     from descheduler.reading.snapshot import cluster_of
     from descheduler.report.basis import Basis
-    from descheduler.report.course import Demo
+    from descheduler.report.simulation import Demo
 
     cluster, policy = cluster_of(manifests()), parse_policy(POLICY, "the demo's policy")
     plain = replace(

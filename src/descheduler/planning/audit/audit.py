@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,9 +11,14 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.nodes import ZONE
 from descheduler.cluster.workloads import Workloads
 from descheduler.planning.audit import suggestion
-from descheduler.planning.audit.findings import Finding, misplacements, zones_of
+from descheduler.planning.audit.completeness import why_incomplete
+from descheduler.planning.audit.findings import Finding, misplacements, unready_nodes, zones_of
+from descheduler.planning.audit.risks import Risk, risks_of
 from descheduler.planning.audit.room import Packing, pending_pods, spare_nodes
 from descheduler.planning.audit.suggestion import MAKE_ROOM, OF_WORKLOADS, PACK, Document, Goal, Trouble
+from descheduler.planning.audit.upgrade import Upgrade, upgrade_of
+from descheduler.planning.gate.scratch import is_scratch
+from descheduler.planning.losses.loss import LossKind, loss_named, usual_losses
 from descheduler.planning.results import Method
 from descheduler.planning.simulation import Simulation, simulate
 from descheduler.policy.files.load import policy_of
@@ -19,7 +26,15 @@ from descheduler.policy.files.load import policy_of
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
+    now: datetime
     goal: Goal
+    incomplete: str
+    """Why the cluster seems to be only a part of one, if it does."""
+    risks: tuple[Risk, ...]
+    upgrade: Upgrade | None
+    """None if only some losses were asked about."""
+    volumes: Mapping[str, list[str]]
+    """The emptyDirs that may hold data, each with the workloads that it keeps from moving. The commonest first."""
     findings: tuple[Finding, ...]
     """The worst first."""
     policy: Document
@@ -34,12 +49,17 @@ class Audit:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return self.simulation.warnings
+        return (*filter(None, [self.incomplete]), *self.simulation.warnings)
 
 
-def audit(cluster: Cluster, now: datetime, goal: Goal = Goal.AVAILABILITY) -> Audit:
+def audit(cluster: Cluster, now: datetime, goal: Goal = Goal.AVAILABILITY, lose: Sequence[str] = ()) -> Audit:
+    """`lose` are the selectors to play in place of the usual losses."""
+    losses = [loss_named(cluster, text) for text in dict.fromkeys(lose)] or usual_losses(cluster)
+    incomplete = why_incomplete(cluster)
     load = suggestion.even_load(cluster)
-    checks = (MAKE_ROOM, *OF_WORKLOADS, PACK if goal is Goal.COST else load)
+    # With pods missing, nodes look emptier than they are.
+    by_room = () if incomplete else (PACK if goal is Goal.COST else load,)
+    checks = (MAKE_ROOM, *OF_WORKLOADS, *by_room)
     simulation = simulate(cluster, policy_of(suggestion.document(checks)), now, count_misplaced=False)
     operations = [operation for cycle in simulation.cycles for operation in cycle.plan.operations]
     # What no move used is left out, so that the policy asks for no permission that it has no use for.
@@ -48,12 +68,21 @@ def audit(cluster: Cluster, now: datetime, goal: Goal = Goal.AVAILABILITY) -> Au
         surge=any(eviction.method is Method.SURGE for eviction in simulation.evictions),
         steer=goal is Goal.COST or any(operation.avoid for operation in operations),
     )
-    findings = [*pending_pods(simulation, now), *misplacements(simulation, (*OF_WORKLOADS, load), now)]
-    spare, packing = spare_nodes(simulation, goal, now)
+    sought = OF_WORKLOADS if incomplete else (*OF_WORKLOADS, load)
+    findings = [*unready_nodes(cluster), *pending_pods(simulation, now), *misplacements(simulation, sought, now)]
+    spare, packing = ([], Packing(None)) if incomplete else spare_nodes(simulation, goal, now)
+    risks = risks_of(simulation, losses)
+    of_nodes = (pods for risk in risks if risk.loss.kind is LossKind.NODE for pods in risk.today.stranded.values())
+    stranded = {pod: why for pods in of_nodes for pod, why in pods.items()}
     order = list(Trouble)
     zones = {node.labels[ZONE] for node in cluster.nodes if node.ready and ZONE in node.labels}
     return Audit(
+        now=now,
         goal=goal,
+        incomplete=incomplete,
+        risks=risks,
+        upgrade=None if lose else upgrade_of(cluster, now, stranded),
+        volumes=_volumes_to_judge(cluster),
         findings=tuple(sorted(findings + spare, key=lambda f: (order.index(f.trouble), -len(f.pods), f.subject))),
         policy=document,
         permissions=suggestion.permissions(policy_of(document)),
@@ -63,6 +92,15 @@ def audit(cluster: Cluster, now: datetime, goal: Goal = Goal.AVAILABILITY) -> Au
         pods_placed=sum(len(operation.makes_room_for) for operation in operations),
         packing=packing,
     )
+
+
+def _volumes_to_judge(cluster: Cluster) -> dict[str, list[str]]:
+    name_of, users = Workloads(cluster).name_of, defaultdict[str, set[str]](set)
+    for template, pods in cluster.replicas.items():
+        for volume in template.spec.local_volumes if template.is_movable else ():
+            if volume.kind == "emptyDir" and not is_scratch(volume, template, ()):
+                users[volume.name].update(name_of(pod) for pod in pods if not pod.finished)
+    return {name: sorted(users[name]) for name in sorted(users, key=lambda n: (-len(users[n]), n)) if users[name]}
 
 
 def _brought_into(zones: set[str], simulation: Simulation) -> int:

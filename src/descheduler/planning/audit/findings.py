@@ -12,11 +12,12 @@ from descheduler.cluster.nodes import ZONE
 from descheduler.cluster.pods import Pod
 from descheduler.cluster.workloads import Workloads
 from descheduler.planning.audit.suggestion import PACK, ZONES, Check, Trouble, document
-from descheduler.planning.results import Nomination
+from descheduler.planning.results import Nomination, Rule
 from descheduler.planning.simulation import Simulation
 from descheduler.planning.wishes import wishes
 from descheduler.policy.files.load import policy_of
 from descheduler.strategies.table import BUILT_IN
+from descheduler.wording import some_of
 
 Key = tuple[str, str, str]
 """A profile, a strategy, and the workload or the node that it finds fault with."""
@@ -35,6 +36,12 @@ class Finding:
     mended: bool = False
     obstacles: tuple[str, ...] = ()
     """Why the suggested policy leaves it, wholly or in part."""
+    rule: Rule | None = None
+    """That of the first obstacle, if it is a rule of the gate."""
+    cause: str = ""
+    """Set if its nodes are at fault, as by "the taint retiring:NoSchedule"."""
+    nodes: tuple[str, ...] = ()
+    """Those of its pods."""
     advice: str = ""
     """Set if it takes the policy of the other goal."""
 
@@ -52,16 +59,16 @@ def _key(nomination: Nomination) -> Key:
 
 
 def misplacements(simulation: Simulation, checks: Sequence[Check], now: datetime) -> Iterator[Finding]:
-    """A check that the simulated policy lacks is mended only if other moves happen to mend it."""
+    """A check that the simulated policy lacks counts as fixed only if other moves happen to fix it."""
     cluster, last = simulation.before, simulation.cycles[-1].plan
     before = wanted(cluster, checks, now)
     after = before if simulation.after is cluster else wanted(simulation.after, checks, last.now)
     evicted = {eviction.pod for eviction in simulation.evictions}
-    mending = (eviction for eviction in simulation.evictions if eviction.strategy != PACK.strategy)
-    moves = Counter(subject for eviction in mending for subject in (eviction.workload, eviction.node))
+    fixing = (eviction for eviction in simulation.evictions if eviction.strategy != PACK.strategy)
+    moves = Counter(subject for eviction in fixing for subject in (eviction.workload, eviction.node))
     refusals = defaultdict(list)
     for refusal in last.refusals:
-        refusals[_key(refusal)].append(refusal.detail)
+        refusals[_key(refusal)].append(refusal)
     ran = {(result.profile, result.strategy) for result in last.strategies}
     otherwise = last.skipped or "no move would improve it"
     by_name = {(check.profile, check.strategy): check for check in checks}
@@ -74,6 +81,7 @@ def misplacements(simulation: Simulation, checks: Sequence[Check], now: datetime
             trouble, problem = single
             is_left = bool(_single_domain(simulation.after, check, workloads_after.pods_of(subject)))
         is_pod_by_pod = BUILT_IN[check.strategy].extension_point == "deschedule"
+        details = commonest(refusal.detail for refusal in refusals[key]) if is_left else ()
         yield Finding(
             trouble=trouble,
             subject=subject,
@@ -82,9 +90,35 @@ def misplacements(simulation: Simulation, checks: Sequence[Check], now: datetime
             strategy=check.strategy,
             moves=sum(wish.pod in evicted for wish in group) if is_pod_by_pod else moves[subject],
             mended=not is_left,
-            obstacles=(commonest(refusals[key]) or (otherwise,)) if is_left and was_tried else (),
+            obstacles=(details or (otherwise,)) if is_left and was_tried else (),
+            rule=next((refusal.rule for refusal in refusals[key] if refusal.detail in details[:1]), None),
+            cause=group[0].reason.removeprefix("does not tolerate ") if check.strategy.endswith("Taints") else "",
+            nodes=tuple(dict.fromkeys(wish.node for wish in group if wish.node)),
             advice="Only the policy of --goal availability tries to even out load" if is_left and not was_tried else "",
         )
+
+
+def unready_nodes(cluster: Cluster) -> Iterator[Finding]:
+    if not (nodes := [node for node in cluster.nodes if not node.ready]):
+        return
+    names, workloads = {node.name: None for node in nodes}, Workloads(cluster)
+    pods = [pod for name in names for pod in cluster.pods_on(name) if pod.template.is_movable and not pod.finished]
+    affected = {workloads.name_of(pod) for pod in pods if not pod.spec.runs_once}
+    down = sum(all(p.node_name in names or not p.status.ready for p in workloads.pods_of(name)) for name in affected)
+    up = {node.labels.get(ZONE) for node in cluster.nodes if node.ready}
+    zones = sorted({node.labels[ZONE] for node in nodes if ZONE in node.labels} - up)
+    problem = f"{len(nodes):,} of {len(cluster.nodes):,} nodes {'are' if nodes[1:] else 'is'} not Ready"
+    problem += f", which includes all of the zone {' and '.join(zones)}" if zones else ""
+    problem += f"; workloads with no Ready pod elsewhere: {down:,}" if down else ""
+    yield Finding(
+        trouble=Trouble.UNREADY,
+        subject=some_of(list(names), 5),
+        problem=problem,
+        pods=tuple(map(str, pods)),
+        strategy="",
+        nodes=tuple(names),
+        advice="Repair or replace them first",
+    )
 
 
 def _problem(check: Check, wish: Nomination) -> str:

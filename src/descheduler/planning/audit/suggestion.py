@@ -12,6 +12,7 @@ from descheduler.cluster.nodes import ZONE
 from descheduler.policy.evictor_args import DEFAULT_EVICTOR
 from descheduler.policy.files.load import policy_of
 from descheduler.policy.model import Policy, Surge
+from descheduler.policy.selector_text import parse_selector
 from descheduler.policy.v1alpha2 import API_VERSION, KIND
 from descheduler.strategies.builtin.node_affinity import PREFERRED, REQUIRED
 from descheduler.strategies.load import percent_requested
@@ -21,7 +22,7 @@ Document = dict[str, Any]
 
 OVERUSED_ABOVE_AVERAGE = 20
 NEVER_OVERUSED_UP_TO = 50
-PACKING_MOVES_PER_CYCLE = 200
+_CONTROL_PLANE = tuple(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master"))
 
 
 class Goal(StrEnum):
@@ -32,6 +33,7 @@ class Goal(StrEnum):
 class Trouble(StrEnum):
     """The worst first. The values appear in JSON output."""
 
+    UNREADY = "unreadyNodes"
     PENDING = "pendingPods"
     ONE_NODE = "oneNode"
     ONE_ZONE = "oneZone"
@@ -48,6 +50,7 @@ class Check(NamedTuple):
     profile: str
     strategy: str
     args: Document
+    node_selector: str = ""
 
 
 _SPREAD = "RemovePodsViolatingTopologySpreadConstraint"
@@ -78,7 +81,11 @@ OF_WORKLOADS = (
 def even_load(cluster: Cluster) -> Check:
     """Underused is up to the average of the nodes that take ordinary pods, and overused is well above it."""
     table = cluster.node_table
-    usable = table.ready & ~table.cordoned
+    roles = [key for key in _CONTROL_PLANE if table.topology(key).labelled.any()]
+    selector = ",".join(f"!{key}" for key in roles)
+    # Where every node is of the control plane, they are the workers too.
+    selector = selector if table.selected(parse_selector(selector)).any() else ""
+    usable = table.ready & ~table.cordoned & table.selected(parse_selector(selector))
     ordinary = usable & table.tolerated(())
     nodes = next((mask for mask in (ordinary, usable) if mask.any()), usable)
     averages = {name: percent_requested(cluster, name)[nodes].sum() / max(1, nodes.sum()) for name in ("cpu", "memory")}
@@ -87,19 +94,23 @@ def even_load(cluster: Cluster) -> Check:
         name: min(100, max(NEVER_OVERUSED_UP_TO, 5 * round(a / 5) + OVERUSED_ABOVE_AVERAGE))
         for name, a in averages.items()
     }
-    return Check(Trouble.LOAD, "preferences", "LowNodeUtilization", {"thresholds": low, "targetThresholds": high})
+    return Check(Trouble.LOAD, "load", "LowNodeUtilization", {"thresholds": low, "targetThresholds": high}, selector)
 
 
 def document(checks: Sequence[Check], *, surge: bool = True, steer: bool = True) -> Document:
     profiles: dict[str, Document] = {}
-    for _, name, strategy, args in checks:
-        profile = profiles.setdefault(name, {"name": name, "pluginConfig": [deepcopy(_EVICTOR)], "plugins": {}})
+    for trouble, name, strategy, args, selector in checks:
+        evictor: Document = deepcopy(_EVICTOR)
+        if trouble is Trouble.LOAD:
+            # A single replica would take the risk of its outage to another node or zone, for a small gain.
+            evictor["args"]["minReplicas"] = 2
+        scope = {"nodeSelector": selector} if selector else {}
+        profile = profiles.setdefault(name, {"name": name, **scope, "pluginConfig": [evictor], "plugins": {}})
         profile["pluginConfig"].append({"name": strategy, "args": args} if args else {"name": strategy})
         profile["plugins"].setdefault(BUILT_IN[strategy].extension_point, {"enabled": []})["enabled"].append(strategy)
     return {
         "apiVersion": API_VERSION,
         "kind": KIND,
-        **({"maxNoOfPodsToEvictTotal": PACKING_MOVES_PER_CYCLE} if PACK in checks else {}),
         "guards": {
             "placement": "Improve",
             "maxUnavailablePerWorkload": "25%",

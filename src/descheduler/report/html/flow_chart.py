@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from descheduler.planning.results import Eviction
-from descheduler.report.phrases import count, expected_node
+from descheduler.report.phrases import count, landing_label
 from descheduler.scheduler.forecast import Fate
 
 MOST_ENDS = 12
@@ -15,13 +15,6 @@ LEAST_SHARE = 0.02
 """Among many nodes, one with less of the traffic than this is drawn with the rest of its zone."""
 LONGEST_LABEL, LONGEST_NAME = 32, 253
 THICKEST_POD, ALL_PODS, LABEL_HEIGHT, GAP = 12.0, 260.0, 16.0, 8.0
-
-_NOWHERE = {
-    Fate.RETURNS: "Back to the same node",
-    Fate.PENDING: "Left Pending",
-    Fate.UNKNOWN: "No forecast",
-    Fate.NOT_REPLACED: "Not replaced",
-}
 
 
 @dataclass(frozen=True)
@@ -55,15 +48,8 @@ class FlowChart:
         return max(end.top + end.height for end in (*self.origins, *self.targets)) + LABEL_HEIGHT / 2
 
 
-def target_label(eviction: Eviction) -> str:
-    forecast = eviction.forecast
-    return _NOWHERE.get(forecast.fate) or expected_node(forecast, eviction.node)
-
-
-def flow_chart(evictions: Sequence[Eviction], zones: Mapping[str, str]) -> FlowChart | None:
-    if not evictions:
-        return None
-    landings = [(eviction.node, target_label(eviction), eviction.forecast.fate) for eviction in evictions]
+def flow_chart(evictions: Sequence[Eviction], zones: Mapping[str, str]) -> FlowChart:
+    landings = [(eviction.node, landing_label(eviction), eviction.forecast.fate) for eviction in evictions]
     origin_of = _labels(Counter(origin for origin, _, _ in landings), zones)
     target_of = _labels(Counter(target for _, target, fate in landings if fate is Fate.MOVES), zones)
     routes = Counter((origin_of[origin], target_of.get(target, target), fate) for origin, target, fate in landings)
@@ -72,8 +58,9 @@ def flow_chart(evictions: Sequence[Eviction], zones: Mapping[str, str]) -> FlowC
     for (origin, target, _), pods in routes.items():
         leaving[origin] += pods
         arriving[target] += pods
+    nowhere = {target for _, target, fate in landings if fate is not Fate.MOVES}
     scale = min(THICKEST_POD, ALL_PODS / len(evictions))
-    origins, targets = _stacked(leaving, scale), _stacked(arriving, scale)
+    origins, targets = _stacked(leaving, scale, set()), _stacked(arriving, scale, nowhere)
     left, right = ({end.label: end.top for end in ends} for ends in (origins, targets))
     ribbons = []
     for route in sorted(routes, key=lambda route: (left[route[0]], right[route[1]])):
@@ -111,9 +98,9 @@ def _labels(traffic: Counter[str], zones: Mapping[str, str]) -> dict[str, str]:
     return named | {node: groups[zone] for node, zone in zone_of.items()}
 
 
-def _stacked(traffic: Counter[str], scale: float) -> list[End]:
+def _stacked(traffic: Counter[str], scale: float, last: set[str]) -> list[End]:
     ends, top = [], 0.0
-    for label in sorted(traffic, key=lambda label: (label in _NOWHERE.values(), -traffic[label], label)):
+    for label in sorted(traffic, key=lambda label: (label in last, -traffic[label], label)):
         height = traffic[label] * scale
         room = max(height, LABEL_HEIGHT)
         ends.append(End(label, traffic[label], top + (room - height) / 2, height))

@@ -1,9 +1,20 @@
 "use strict";
-// The page holds the first rows of each list already. This adds the rest, the tabs, filters and sorting.
+// The page holds every row, folded by namespace. This takes them out of it, and adds the tabs, filters and sorting.
 // Text from the cluster only ever goes through textContent.
 
-const { tables, texts, firstRows } = JSON.parse(document.getElementById("data").textContent);
-const lowered = texts.map((text) => text.toLowerCase());
+const firstRows = 50;
+const tables = [...document.querySelectorAll(".listing")].map((box) => {
+  const rows = [];
+  for (const row of box.querySelectorAll(".all tbody tr")) {
+    const cells = [...row.cells].map((cell) => cell.textContent.trim());
+    const values = [...row.cells].map((cell, at) => Number(cell.dataset.value ?? (cells[at].replaceAll(",", "") || -1)));
+    const { namespace } = row.closest("details").dataset;
+    rows[row.dataset.at] = { cells, values, namespace, text: cells.join(" ").toLowerCase() };
+  }
+  box.querySelector(".all").remove();
+  const columns = [...box.querySelectorAll("th")].map((heading) => [heading.textContent, heading.className]);
+  return { box, rows, columns, body: box.querySelector("tbody"), hasPods: columns.some(([, kind]) => kind === "pod") };
+});
 const [controls, tabs, namespace, search] = ["controls", "tabs", "namespace", "search"].map((id) =>
   document.getElementById(id),
 );
@@ -18,31 +29,20 @@ function figure(number) {
   return number.toLocaleString("en");
 }
 
-function amount(text) {
-  return text === "" ? -1 : text.startsWith("<") ? 0.5 : parseFloat(text.replaceAll(",", ""));
-}
-
-function namespaceOf(table, cells) {
-  return texts[cells[table.podColumn]].split("/")[0];
-}
-
 function choose(chosen) {
   current = chosen;
   for (const table of tables) {
     table.tab.setAttribute("aria-pressed", table === chosen);
     table.box.classList.toggle("behind", table !== chosen);
   }
-  namespace.disabled = chosen.podColumn < 0;
+  namespace.disabled = !chosen.hasPods;
 }
 
 // A row matches if each word is in one of its cells. Only lists of pods have namespaces.
 function filter(table) {
   const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const hits = words.map((word) => lowered.map((text) => text.includes(word)));
-  const wanted = table.podColumn < 0 ? "" : namespace.value;
-  table.found = table.rows.filter(
-    (cells) => (!wanted || namespaceOf(table, cells) === wanted) && hits.every((hit) => cells.some((cell) => hit[cell])),
-  );
+  const wanted = table.hasPods ? namespace.value : "";
+  table.found = table.rows.filter((row) => (!wanted || row.namespace === wanted) && words.every((word) => row.text.includes(word)));
   table.tab.lastChild.textContent = figure(table.found.length);
   table.body.replaceChildren();
   extend(table, firstRows);
@@ -50,15 +50,15 @@ function filter(table) {
 
 function find() {
   tables.forEach(filter);
-  const open = tables.filter((table) => table.found.length && (!namespace.value || table.podColumn >= 0));
+  const open = tables.filter((table) => table.found.length && (!namespace.value || table.hasPods));
   choose(current.found.length ? current : (open[0] ?? current));
 }
 
 function extend(table, count) {
   const { body, found, columns, box } = table;
-  for (const cells of found.slice(body.children.length, body.children.length + count)) {
+  for (const { cells } of found.slice(body.children.length, body.children.length + count)) {
     const row = body.appendChild(element("tr"));
-    columns.forEach(([title, kind], at) => (row.appendChild(element("td", texts[cells[at]], kind)).dataset.title = title));
+    columns.forEach(([title, kind], at) => (row.appendChild(element("td", cells[at], kind)).dataset.title = title));
   }
   const total = table.rows.length;
   const shown = `${figure(body.children.length)} of ${figure(found.length)}`;
@@ -73,17 +73,16 @@ function sort(table, heading) {
   const numeric = table.columns[at][1] === "number";
   const was = heading.getAttribute("aria-sort");
   const ascending = was ? was === "descending" : !numeric;
-  const order = numeric ? (one, other) => amount(one) - amount(other) : byName;
-  table.rows.sort((one, other) => (ascending ? 1 : -1) * order(texts[one[at]], texts[other[at]]));
+  const order = (one, other) => (numeric ? one.values[at] - other.values[at] : byName(one.cells[at], other.cells[at]));
+  table.rows.sort((one, other) => (ascending ? 1 : -1) * order(one, other));
   for (const other of heading.parentNode.children) other.removeAttribute("aria-sort");
   heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
   filter(table);
 }
 
-document.querySelectorAll(".listing").forEach((box, index) => {
-  const table = Object.assign(tables[index], { box, body: box.querySelector("tbody") });
-  table.podColumn = table.columns.findIndex(([, kind]) => kind === "pod");
-  table.tab = tabs.appendChild(element("button", `${table.title} `));
+for (const table of tables) {
+  const { box } = table;
+  table.tab = tabs.appendChild(element("button", `${box.querySelector("h2").textContent} `));
   table.tab.append(element("span"));
   table.tab.addEventListener("click", () => choose(table));
   box.querySelector(".foot button").addEventListener("click", () => extend(table, 4 * firstRows));
@@ -91,20 +90,21 @@ document.querySelectorAll(".listing").forEach((box, index) => {
     heading.replaceChildren(element("button", heading.textContent));
     heading.addEventListener("click", () => sort(table, heading));
   }
-});
-const ofPods = tables.filter((table) => table.podColumn >= 0);
-const namespaces = new Set(ofPods.flatMap((table) => table.rows.map((cells) => namespaceOf(table, cells))));
+}
+const namespaces = new Set(tables.flatMap((table) => table.rows.map((row) => row.namespace)).filter(Boolean));
 for (const name of [...namespaces].sort(byName)) namespace.append(element("option", name));
 namespace.hidden = namespaces.size < 2;
 namespace.addEventListener("change", find);
 search.addEventListener("input", find);
+// After Back, the browser puts the controls as they were, and sends no event for that.
+addEventListener("pageshow", () => setTimeout(find));
 controls.hidden = false;
 document.body.classList.add("scripted");
 find();
 
-const resources = document.querySelector("#use .switch");
+const resources = document.querySelector("#resources");
 if (resources) {
-  const [buttons, charts] = [[...resources.children], document.querySelectorAll("#use .chart")];
+  const [buttons, charts] = [[...resources.children], document.querySelectorAll(".chart")];
   resources.hidden = false;
   for (const chosen of buttons) {
     chosen.addEventListener("click", () =>
