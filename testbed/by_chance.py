@@ -12,7 +12,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.journal import Journal, MoveOutcome, MoveRecord
+from descheduler.cluster.journal import MoveOutcome, MoveRecord
 from descheduler.cluster.marks import AVOID
 from descheduler.cluster.nodes import Node, Taint
 from descheduler.cluster.pods import Pod
@@ -50,7 +50,9 @@ class Run:
     def _play_one_plan(self, done: list[Eviction]) -> bool:
         """Whether it held to its end."""
         self.plans += 1
-        operations = plan(self.cluster, self.policy, self.now, so_far=CycleSoFar(evicted=tuple(done))).operations
+        planned = plan(self.cluster, self.policy, self.now, so_far=CycleSoFar(evicted=tuple(done)))
+        operations = planned.operations
+        self.cluster = self.cluster.with_journal(replace(self.cluster.journal, goals=planned.goals))
         for operation in operations:
             verdict = Recheck(self.cluster, self.policy, self.now, CycleSoFar(evicted=tuple(done))).confirm(
                 operation, self.now
@@ -73,7 +75,7 @@ class Run:
             node = self.rng.choices(list(chances), list(chances.values()))[0] if chances else ""
             if node:
                 forecaster.what_if.place(pod, self.cluster.node_table.position[node])
-            changed[str(pod)] = replace(pod, uid=f"{pod.uid}+", node_name=node)
+            changed[str(pod)] = replace(pod, uid=f"{pod.uid}+", node_name=node, created=self.now.timestamp())
             self.times_moved[str(pod)] += 1
             records.append(self._record(eviction, node))
         taint = Taint(AVOID, str(round(self.now.timestamp() + operation.hold_for)), "PreferNoSchedule")
@@ -81,7 +83,9 @@ class Run:
             if node.name in operation.empties and self.policy.moves.steer:
                 changed[node.name] = replace(node, taints=(*node.taints, taint))
         self._change(changed)
-        self.cluster = self.cluster.with_journal(Journal((*self.cluster.journal.moves, *records)))
+        self.cluster = self.cluster.with_journal(
+            replace(self.cluster.journal, moves=(*self.cluster.journal.moves, *records))
+        )
         self._bind_pending()
 
     def _bind_pending(self) -> None:

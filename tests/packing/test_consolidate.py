@@ -2,41 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from descheduler import PolicyError, cluster_of, plan, policy_of
-from descheduler.cluster.journal import Journal, MoveOutcome, MoveRecord
-from descheduler.planning.simulation import Ending, simulate
-from testbed.builders import HOST, NOW, ZONE, apart_from, budget, merged, node, pod, policy, spread, stamp, workload
-from testbed.by_chance import nodes_in_use
-from tests.packing.clusters import replicas
+from descheduler import PolicyError, policy_of
+from testbed.builders import HOST, NOW, ZONE, apart_from, budget, merged, node, pod, spread, stamp, workload
+from tests.packing.clusters import COSTS, ONE_AND_TWO, STEER, at_rest, freed, kept, nodes, packing, replicas
 from tests.planned import explanation_of, landings, plan_of, reasons, rules
 from tests.planning.moving import deployment
-
-STEER = {"steer": True}
-COSTS = {"label": "type", "perHour": {"small": 0.2, "large": 0.8}}
-ONE_AND_TWO = [pod("one", "n1"), pod("two", "n2"), pod("three", "n2")]
-
-
-def packing(args=None, moves=STEER, **more):
-    return policy(Consolidate=args or {}, **({"moves": moves} if moves else {}), **more)
-
-
-def nodes(count):
-    return [node(f"n{number}") for number in range(1, count + 1)]
-
-
-def freed(result):
-    return [outcome.name for outcome in result.nodes if outcome.freed]
-
-
-def kept(result):
-    return {outcome.name: (outcome.kept_by, outcome.reason) for outcome in result.nodes if not outcome.freed}
-
-
-def at_rest(manifests, document):
-    """The nodes in use, and the number of moves in each cycle."""
-    result = simulate(cluster_of(manifests), policy_of(document), NOW)
-    assert (result.ending, result.standing_after.pending_pods) == (Ending.RESTS, 0)
-    return sorted(nodes_in_use(result.after)), [len(cycle.plan.evictions) for cycle in result.cycles]
 
 
 def test_the_node_with_fewer_pods_is_emptied_and_keeps_its_taint():
@@ -152,7 +122,7 @@ def test_empty_nodes_come_into_use_only_where_that_saves_something():
 
 @pytest.mark.parametrize(("taint", "expected"), [("", ["large"]), ("DeletionCandidate:PreferNoSchedule", ["n1", "n2"])])
 def test_two_nodes_are_traded_for_an_empty_one_unless_that_is_on_its_way_out(taint, expected):
-    cluster = [*nodes(2), node("large", cpu=8, taint=taint), *replicas("web", ["n1", "n2"], 3000)]
+    cluster = [*nodes(2), node("large", cpu=8, taint=taint), pod("one", "n1", 3000), pod("two", "n2", 3000)]
     assert at_rest(cluster, packing())[0] == expected
 
 
@@ -184,26 +154,33 @@ def test_a_zone_that_replicas_are_spread_over_keeps_a_node():
     assert ([name[0] for name in in_use], moves) == (["a", "b"], [2, 0])
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [{"guards": {"maxUnavailablePerWorkload": 1}}, {"maxNoOfPodsToEvictTotal": 1}, {"maxNoOfPodsToEvictPerNode": 1}],
-)
-def test_under_a_cap_a_node_is_finished_over_several_cycles(settings):
+@pytest.mark.parametrize("limit", ["maxNoOfPodsToEvictTotal", "maxNoOfPodsToEvictPerNode"])
+def test_under_a_limit_a_node_is_finished_over_several_cycles(limit):
     cluster = [*nodes(2), *replicas("web", ["n1"] * 3), pod("bare", "n2", owner=None)]
-    first = plan_of(cluster, packing(**settings))
+    first = plan_of(cluster, packing(**{limit: 1}))
     assert (freed(first), first.operations[0].empties) == ([], frozenset())
     assert kept(first)["n1"][1].endswith("a later cycle may empty the node")
-    assert at_rest(cluster, packing(**settings)) == (["n2"], [1, 1, 1, 0])
+    assert at_rest(cluster, packing(**{limit: 1})) == (["n2"], [1, 1, 1, 0])
 
 
-def test_a_stateful_set_leaves_a_node_one_pod_a_cycle():
-    cluster = [*nodes(2), *workload("db", ["n1"] * 3, kind="StatefulSet"), pod("bare", "n2", owner=None)]
-    assert at_rest(cluster, packing()) == (["n2"], [1, 1, 1, 0])
+@pytest.mark.parametrize("kind", ["ReplicaSet", "StatefulSet"])
+def test_budgets_and_caps_set_only_the_pace(kind):
+    cluster = [*nodes(2), *workload("db", ["n1"] * 3, kind=kind), budget("db", 1, healthy=3)]
+    result = plan_of([*cluster, pod("bare", "n2", owner=None)], packing(guards={"maxUnavailablePerWorkload": 1}))
+    assert freed(result) == ["n1"]
+    assert [(operation.paced, operation.after) for operation in result.operations] == [
+        (True, set()),
+        (True, {0}),
+        (True, {0, 1}),
+    ]
 
 
-def test_a_node_waits_whole_while_one_of_its_pods_may_not_go_yet():
-    pods = [*replicas("web", ["n1", "n2"]), pod("one", "n1"), pod("two", "n2"), pod("bare", "n3", owner=None)]
-    result = plan_of([*nodes(3), *pods], packing(guards={"maxUnavailablePerWorkload": 1}))
+def test_without_moves_a_node_waits_whole_while_one_of_its_pods_may_not_go_yet():
+    bare = [pod("bare", "n3", 1500, owner=None), pod("too", "n4", owner=None)]
+    pods = [*replicas("web", ["n1", "n2", "n3", "n4"], 100), pod("one", "n1", 100), pod("two", "n2", 100), *bare]
+    settings = {"guards": {"maxUnavailablePerWorkload": 1}, "scheduler": {"scoringStrategy": "MostAllocated"}}
+    settings["scheduler"]["profiles"] = [{"plugins": {"score": {"disabled": [{"name": "PodTopologySpread"}]}}}]
+    result = plan_of([*nodes(4), *pods], packing(moves=None, **settings))
     assert freed(result) == ["n1"]
     assert rules(result) == {"web-1": "maxUnavailablePerWorkload", "two": "group"}
 
@@ -212,28 +189,6 @@ def test_single_replicas_surge():
     apps = [item for number in (1, 2, 3) for item in deployment(f"app{number}", [f"n{number}"])]
     document = packing(moves={**STEER, "surge": "WhenNeeded"}, guards={"minAvailablePerWorkload": 1})
     assert [eviction.method for eviction in plan_of([*nodes(3), *apps], document).evictions] == ["surge"] * 2
-
-
-def after_a_move(source, target, minutes_ago, manifests, document):
-    what = "default/old", "", source, "", "main", "Consolidate", "", "evict", "moves", target
-    move = MoveRecord(NOW.timestamp() - minutes_ago * 60, *what, False, MoveOutcome.SUCCEEDED)
-    return plan(cluster_of(manifests).with_journal(Journal((move,))), policy_of(document), NOW)
-
-
-@pytest.mark.parametrize(("minutes", "expected"), [(14, ["n2"]), (16, ["n1"])])
-def test_a_node_that_lately_took_pods_is_not_emptied(minutes, expected):
-    assert freed(after_a_move("n0", "n1", minutes, [*nodes(2), *ONE_AND_TWO], packing())) == expected
-
-
-@pytest.mark.parametrize(("minutes", "expected"), [(14, []), (16, ["n2"])])
-def test_a_node_that_was_lately_begun_is_not_filled_again(minutes, expected):
-    cluster = [*nodes(2), pod("held", "n1", owner=None), pod("two", "n2")]
-    assert freed(after_a_move("n1", "n0", minutes, cluster, packing())) == expected
-
-
-def test_a_node_that_was_begun_is_finished_first():
-    cluster = [*nodes(3), *ONE_AND_TWO, pod("bare", "n3", owner=None)]
-    assert freed(after_a_move("n2", "n3", 60, cluster, packing(maxNoOfPodsToEvictTotal=2))) == ["n2"]
 
 
 def test_a_node_that_a_pending_pod_would_take_is_not_emptied():
@@ -265,7 +220,7 @@ def test_other_strategies_neither_undo_it_nor_are_undone():
 
 
 def test_a_pod_that_another_strategy_wants_where_it_is_keeps_its_node():
-    result = plan_of([*nodes(2), *replicas("web", ["n1", "n2"])], packing(RemoveDuplicates={}))
+    result = plan_of([*nodes(3), *replicas("web", ["n1", "n2", "n3"])], packing(RemoveDuplicates={}))
     assert kept(result)["n1"] == (
         "default/web-0",
         "every other node that can take it would be worse by another strategy",

@@ -22,7 +22,7 @@ def small_problem(rng, nodes=5, pods=7):
     allowed = (rng.random((pods, nodes)) < 0.9) & (np.arange(nodes) != home[:, None])
     allowed[np.ix_(apart == 1, home[apart == 1])] = False
     cost, fixed = rng.integers(1, 4, nodes), rng.random(nodes) < 0.1
-    return Problem(size=size, home=home, allowed=allowed, apart=apart, room=room, cost=cost, kind=cost, fixed=fixed)
+    return Problem(size, home, allowed, np.arange(pods), apart, room, cost, cost, fixed)
 
 
 def is_valid(problem, kept, at):

@@ -117,10 +117,10 @@ class PackingGoal(Struct, frozen=True, omit_defaults=True):
     """When it last moved a pod."""
     nodes: tuple[str, ...] = ()
     """Those that are still in use, in the order in which they are to go."""
-    opened: tuple[str, ...] = ()
-    """Empty nodes that come into use in their place."""
-    checksum: str = ""
-    """Of the arguments and, once no node is left, of the cluster."""
+    arguments: int = 0
+    """A checksum. Other arguments call for another choice."""
+    load: int = 0
+    """Once no node is left: a checksum of the nodes in use, and of what all pods request."""
 
 
 class Totals(Struct, frozen=True, array_like=True):

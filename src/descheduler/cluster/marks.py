@@ -11,10 +11,11 @@ import zlib
 
 from msgspec import Struct
 
+from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.nodes import Taint
 from descheduler.cluster.pods import RELEASED, SURPLUS, Template
 
-__all__ = ["AVOID", "RELEASED", "SURPLUS", "Mark", "expiry_of", "journal_id", "mark_of", "release_of"]
+__all__ = ["AVOID", "RELEASED", "SURPLUS", "Mark", "expiry_of", "journal_id", "mark_of", "release_of", "tainted_in_use"]
 
 AVOID = "descheduler/avoid"
 """The key of a PreferNoSchedule taint."""
@@ -59,6 +60,13 @@ def mark_of(taint: Taint) -> Mark | None:
         return None
     parts = _AVOID.fullmatch(taint.value)
     return Mark(float(parts[1]), parts[2] or "") if parts else Mark(0.0)
+
+
+def tainted_in_use(cluster: Cluster, journal: tuple[str, str]) -> frozenset[str]:
+    """The nodes that this install has tainted, other than those that it has emptied."""
+    marks = ((node.name, mark) for node in cluster.nodes for mark in map(mark_of, node.taints))
+    ours = (name for name, mark in marks if mark and mark.belongs_to(journal))
+    return frozenset(name for name in ours if any(pod.keeps_node for pod in cluster.pods_on(name)))
 
 
 def expiry_of(taint: Taint) -> float | None:

@@ -14,6 +14,7 @@ Resources = Mapping[str, int]
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
+CONTROL_PLANE = tuple(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master"))
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 NODE_ANNOTATIONS_READ = frozenset({DO_NOT_DISRUPT, "cluster-autoscaler.kubernetes.io/scale-down-disabled"})
 

@@ -217,8 +217,13 @@ class Template(Struct, frozen=True, kw_only=True, eq=False, gc=False):
 
     @property
     def is_movable(self) -> bool:
-        """Whether such a pod could run on another node, and so keeps its node from being removed."""
+        """Whether such a pod could run on another node."""
         return not self.is_daemon and not self.is_static
+
+    @property
+    def keeps_node(self) -> bool:
+        """As a CronJob, this program is given the emptiest node, and has ended before an autoscaler looks at it."""
+        return self.is_movable and not (self.is_job and self.labels.get("app.kubernetes.io/name") == "descheduler")
 
 
 class Condition(Struct, frozen=True, gc=False):
@@ -304,6 +309,10 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
     @property
     def finished(self) -> bool:
         return self.status.phase in FINISHED
+
+    @property
+    def keeps_node(self) -> bool:
+        return self.template.keeps_node and not (self.finished or self.terminating)
 
     def __str__(self) -> str:
         return f"{self.template.namespace}/{self.name}"

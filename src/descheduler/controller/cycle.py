@@ -24,6 +24,8 @@ from descheduler.policy.model import Policy
 
 MAX_PLANS = 10
 """In one cycle, not counting those in which a followed move succeeded."""
+HORIZON = 1000
+"""More moves than that are not made within the lifetime of a Plan."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +80,7 @@ class Cycles:
 
     def _plan_and_evict(self, whole: Policy, progress: Progress, out_of_turn: bool) -> str:
         policy = urgent_part(whole) if out_of_turn else whole
+        progress.horizon = HORIZON if policy.moves and not self.show_dry_run else None
         while progress.fruitless_plans < MAX_PLANS:
             succeeded = len(progress.track_record.stable)
             self.urgency.before_planning(policy)
@@ -88,7 +91,8 @@ class Cycles:
                     self.show_dry_run(plan)
                 if self.show_dry_run or plan.skipped:
                     return "skipped" if plan.skipped and progress.plans == 1 else "success"
-                done = self.mover.execute(plan.operations, policy, progress, checker, partial(self._is_outdated, whole))
+                done = self.mover.execute(plan, policy, progress, checker, partial(self._is_outdated, whole))
+            done &= progress.move_failed or not progress.horizon or len(plan.evictions) < progress.horizon
             progress.fruitless_plans += len(progress.track_record.stable) == succeeded
             if done or whole is not self.policy_file.policy:
                 return "success"

@@ -150,7 +150,7 @@ class LiveDrain:
             progress.refused.update(sparing_newcomers(cluster, self.request, self._originals).refused)
             with self.mover.clock.shutdown.interruptible():
                 self._last = plan = planner.plan(cluster, policy, self.mover.clock.moment(), so_far=progress.so_far())
-            self.mover.execute(plan.operations, policy, progress, checker)
+            self.mover.execute(plan, policy, progress, checker)
         return plan
 
     def _may_pass(self, plan: Plan, cluster: Cluster, just_moved: bool) -> list[bool]:

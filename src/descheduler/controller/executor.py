@@ -7,7 +7,7 @@ failure nothing more starts, and what is under way is still seen to its end.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from dataclasses import replace as changed
@@ -16,6 +16,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from descheduler.cluster.journal import FailureKind
+from descheduler.cluster.marks import tainted_in_use
 from descheduler.cluster.pods import Pod
 from descheduler.controller.clock import Clock
 from descheduler.controller.moves.checking import Checker
@@ -28,13 +29,13 @@ from descheduler.errors import DeschedulerError
 from descheduler.kube.feed import Change
 from descheduler.moves.answers import BUDGET_REFUSES, DONE, GONE, Answer, Result
 from descheduler.moves.beginning import moves_of
-from descheduler.moves.queue import MOST_AT_ONCE, Queue, needs_scheduler
+from descheduler.moves.queue import Queue, needs_scheduler
 from descheduler.moves.recovery import Leftovers
 from descheduler.moves.replacement import matched
 from descheduler.moves.state import ENDS, Effect, Move, Phase, step
 from descheduler.moves.view import ClusterView
 from descheduler.planning.results import Eviction, Method, Objection, Operation
-from descheduler.policy.model import Moves
+from descheduler.policy.model import MOST_AT_ONCE, Moves
 
 PLAN_LIFETIME = 60.0
 FOLLOWED_PLAN_LIFETIME = 180.0
@@ -72,7 +73,12 @@ class Executor:
     is_outdated: Callable[[], bool] = lambda: False
     """Whether something has come up that calls for a new Plan, such as a changed policy."""
 
-    def execute(self, operations: Sequence[Operation] = (), leftovers: Leftovers | None = None) -> bool:
+    def execute(
+        self,
+        operations: Sequence[Operation] = (),
+        leftovers: Leftovers | None = None,
+        lasting: Mapping[str, float] | None = None,
+    ) -> bool:
         """Whether all went as planned, so that a new Plan would add nothing."""
         progress = self.ledger.progress
         # A run without `moves` looks at workloads only to count where their replacements land.
@@ -86,7 +92,7 @@ class Executor:
             cluster=lambda: self.source.last,
             view=self._view,
         )
-        self._taints = Taints(self.writer, self.requests, self._view, self.clock, self.ledger)
+        self._taints = Taints(self.writer, self.requests, self._view, self.clock, self.ledger, lasting or {})
         self._moves = {move.record.uid: move for move in leftovers.moves} if leftovers else {}
         self._expires = self.clock.now() + (FOLLOWED_PLAN_LIFETIME if self.settings else PLAN_LIFETIME)
         self._rehearsed: set[int] = set()
@@ -95,6 +101,8 @@ class Executor:
             try:
                 if leftovers:
                     self._take_up(leftovers)
+                elif self.settings:
+                    self._taints.adopt(tainted_in_use(self.source.last, self.settings.journal))
                 while self._advance():
                     self._rest()
             except BaseException:
@@ -122,6 +130,7 @@ class Executor:
             ledger.room_unused(eviction, pending, self.clock.now())
         if ledger.progress.move_failed:
             queue.waiting.clear()
+            self._taints.let_none_last()
             self._spare_surges()
         while not ledger.trouble and self._start_next():
             self._step_all()
@@ -220,7 +229,8 @@ class Executor:
 
     def _confirmed(self, index: int, planned: Operation) -> Operation | Objection | None:
         """With fresh forecasts. None if by those it has to wait."""
-        queue, avoid = self._queue, planned.avoid - self.ledger.progress.untaintable
+        queue, untaintable = self._queue, self.ledger.progress.untaintable
+        avoid = planned.avoid - untaintable if untaintable else planned.avoid
         if not self.checker:
             return planned
         verdict = self.checker.confirm(
@@ -228,9 +238,6 @@ class Executor:
             lambda fresh: queue.allows(fresh, self._moves.values(), self.clock.now()),
             as_planned=avoid == planned.avoid and not (self.settings and queue.is_out_of_order(index)),
         )
-        if isinstance(verdict, Objection) and avoid != planned.avoid:
-            # A new Plan would count on the same taint.
-            self.ledger.progress.refused.update({each.pod.uid: verdict.detail for each in planned.evictions})
         return changed(verdict, avoid=planned.avoid) if isinstance(verdict, Operation) else verdict
 
     def _give_up(self, index: int, evictions: Iterable[Eviction], cause: str) -> None:

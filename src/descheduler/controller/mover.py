@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -30,7 +30,7 @@ from descheduler.kube.client import Client
 from descheduler.moves.recovery import Leftovers, leftovers
 from descheduler.moves.view import ClusterView
 from descheduler.planning.needs import Needs
-from descheduler.planning.results import Operation
+from descheduler.planning.results import Plan
 from descheduler.policy.model import Moves, Policy
 
 _LEASE_PATIENCE = 2 * MoveLease.DURATION
@@ -95,17 +95,20 @@ class Mover:
 
     def execute(
         self,
-        operations: Sequence[Operation],
+        plan: Plan,
         policy: Policy,
         progress: Progress,
         checker: Checker | None,
         is_outdated: Callable[[], bool] = lambda: False,
     ) -> bool:
         """Whether a new Plan would add nothing."""
-        if operations and policy.moves and progress.plans == 1:
+        if plan.operations and policy.moves and progress.plans == 1:
             self._require_journal(policy.moves.journal)
-        progress.untried = sum(len(operation.evictions) for operation in operations)
-        return replace(self._executor(policy, progress), checker=checker, is_outdated=is_outdated).execute(operations)
+        if self.journal:
+            self.journal.set_goals(plan.goals)
+        progress.untried = len(plan.evictions)
+        executor = replace(self._executor(policy, progress), checker=checker, is_outdated=is_outdated)
+        return executor.execute(plan.operations, lasting=plan.lasting_taints)
 
     def undo(self, progress: Progress, *, everything: bool) -> None:
         """Take back the marks that have expired, or all. It evicts nothing, and watches the cluster by itself."""

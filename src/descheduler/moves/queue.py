@@ -18,9 +18,8 @@ from descheduler.moves.state import Move, Phase
 from descheduler.moves.view import ClusterView
 from descheduler.planning.gate.allowances import share_a_budget
 from descheduler.planning.results import Eviction, Operation
-from descheduler.policy.model import Moves
+from descheduler.policy.model import MOST_AT_ONCE, Moves
 
-MOST_AT_ONCE = 32
 _FIRST_AT_ONCE = 3
 _MOST_OUTAGES_PER_NODE = 3
 _MORE_PER_SUCCESS = 2
@@ -41,6 +40,8 @@ class TrackRecord:
 
     stable: dict[str, str] = field(default_factory=dict)
     """The node of each replacement that became stable, by its UID."""
+    moved: Counter[str] = field(default_factory=Counter)
+    """How many of those each workload has."""
     streak: int = 0
     """Evictions in a row that the API server has accepted."""
 
@@ -234,12 +235,14 @@ class Queue:
         unproven = {move.replacement.pod.uid for move in followed if move.replacement.pod}
         windows = {node: 1 + _MORE_PER_SUCCESS * len(self._stable_on(node, now) - unproven) for node in arriving}
         refusing = (m.record.workload for m in followed if self.view.workload(m.record.workload).replica_failure)
+        moving = Counter(move.record.workload for move in followed)
         running, earned = len({move.operation for move in followed}), _MORE_PER_SUCCESS * len(self.track_record.stable)
         return _Limits(
             full=running >= min(_FIRST_AT_ONCE + earned, MOST_AT_ONCE),
             full_for_outages=sum(move.record.outage for move in followed) > earned,
             busy_nodes={node for node, count in arriving.items() if count >= windows[node]},
             busy_for_outages={node for node, count in arriving.items() if count >= _MOST_OUTAGES_PER_NODE},
+            busy_workloads={name for name, count in moving.items() if count > self.track_record.moved[name]},
             busy_namespaces={workload.partition("/")[0] for workload in refusing},
         )
 
@@ -258,12 +261,16 @@ class _Limits:
     full_for_outages: bool
     busy_nodes: set[str]
     busy_for_outages: set[str]
+    busy_workloads: set[str]
+    """Replacements that are Ready may yet crash, so only one more is under way than have become stable."""
     busy_namespaces: set[str]
     """Those in which a replacement cannot be created."""
 
     def allow(self, operation: Operation, *, by_every_node: bool) -> bool:
         for eviction in (each for each in operation.evictions if each.followed):
             if self.full or (eviction.outage and self.full_for_outages) or eviction.namespace in self.busy_namespaces:
+                return False
+            if operation.paced and eviction.workload in self.busy_workloads:
                 return False
             busy = self.busy_nodes | self.busy_for_outages if eviction.outage else self.busy_nodes
             blocked = [node in busy for node in _destinations(eviction)]

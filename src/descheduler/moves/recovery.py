@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.journal import MoveOutcome, MoveRecord
-from descheduler.cluster.marks import Mark, mark_of, release_of
+from descheduler.cluster.marks import Mark, mark_of, release_of, tainted_in_use
 from descheduler.cluster.pods import SURPLUS, Pod
 from descheduler.cluster.workloads import TEMPLATE_HASH, Workloads
 from descheduler.moves.beginning import stable_for
@@ -73,15 +73,12 @@ def leftovers(cluster: Cluster, settings: Moves | None, now: float, *, undo: boo
             moves.append(move)
     released = {move.record.uid for move in moves}
     moves += [_evicted(each, settings or Moves(), view, now) for uid, each in started.items() if uid not in released]
-    tainted = (
-        node.name
-        for node in cluster.nodes
-        for mark in filter(None, map(mark_of, node.taints))
-        if has_expired(mark) or (is_ours(mark) and not _is_emptied(cluster, node.name))
-    )
+    tainted = {node.name for node in cluster.nodes for mark in map(mark_of, node.taints) if mark and has_expired(mark)}
+    if settings:
+        tainted |= tainted_in_use(cluster, settings.journal).difference(*(goal.nodes for goal in cluster.journal.goals))
     surplus = (pod for pod in marked if SURPLUS in pod.template.annotations)
     stray = (pod for pod in surplus if _is_at_rest(view.workload(name_of(pod))))
-    return Leftovers(tuple(_expecting(moves, view)), tuple(tainted), tuple(stray))
+    return Leftovers(tuple(_expecting(moves, view)), tuple(sorted(tainted)), tuple(stray))
 
 
 def _surge(pod: Pod, record: MoveRecord, mark: Mark | None, settings: Moves, view: ClusterView, now: float) -> Move:
@@ -155,10 +152,6 @@ def _expecting(moves: list[Move], view: ClusterView) -> Iterator[Move]:
         older = replicas - open_moves[name] if replicas else sum(p.created < move.record.at - _CLOCK_SKEW for p in pods)
         known = frozenset(pod.uid for pod in workload.pods) - {pod.uid for pod in pods[max(0, older) :]}
         yield replace(move, replacement=replace(move.replacement, known=known | {move.record.uid}))
-
-
-def _is_emptied(cluster: Cluster, node: str) -> bool:
-    return not any(pod.template.is_movable and not (pod.terminating or pod.finished) for pod in cluster.pods_on(node))
 
 
 def _is_at_rest(workload: Workload) -> bool:

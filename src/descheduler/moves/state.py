@@ -218,7 +218,14 @@ class Situation(NamedTuple):
         move, workload = self.move, self.workload
         if move.replacement.pod and not move.released and not self.overdue:
             return ""
-        if move.released and workload.deployment and workload.deployment.rolling_out:
+        # After a scale-up too, its status is behind for a moment.
+        deployment = workload.deployment
+        if (
+            move.released
+            and deployment
+            and deployment.rolling_out
+            and not 0 < move.record.desired < deployment.replicas
+        ):
             return "its Deployment was changed"
         if move.record.revision not in ("", workload.revision) or workload.desired < move.record.desired:
             return "its workload was scaled down, rolled out or deleted"

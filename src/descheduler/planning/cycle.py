@@ -15,7 +15,7 @@ from descheduler.planning.gate.gate import Gate
 from descheduler.planning.gate.scope import Scope
 from descheduler.planning.results import Objection, Refusal, Rule
 from descheduler.scheduler.replacement import replacement_of
-from descheduler.strategies.protocol import Move, NodeOutcome, Proposal, Rejection, Trial
+from descheduler.strategies.protocol import Move, NodeOutcome, Proposal, Rejection, Trial, Vacancy
 
 
 @dataclass(kw_only=True)
@@ -36,15 +36,15 @@ class StrategyCycle(Scope):
 
     def __init__(self, scope: Scope, gate: Gate, record: StrategyRecord) -> None:
         super().__init__(scope.state, scope.profile, scope.protections, scope.step)
-        self._scope, self._gate, self._record = scope, gate, record
-        self.findings = record.findings
+        self.scope, self._gate, self._record = scope, gate, record
+        self.findings, self.horizon, self.untaintable = record.findings, gate.so_far.horizon, gate.so_far.untaintable
         self._deferred: dict[tuple[Pod, ...], Proposal] = {}
         self.stranded: dict[Pod, Candidate] = {}
         """The pods that were refused only because their replacements fit nowhere."""
 
     @cached_property
     def _covered(self) -> dict[Template, None]:
-        return self._scope._covered
+        return self.scope._covered
 
     @property
     def evictions_left(self) -> int | None:
@@ -53,7 +53,7 @@ class StrategyCycle(Scope):
     def evaluate(self, proposal: Proposal) -> Trial | Rejection:
         if stray := self._stray(proposal):
             return Rejection(stray, Rule.STRATEGY, "it is taken already, or is not on a node that the policy selects")
-        return self._gate.evaluate(self._scope, proposal)
+        return self._gate.evaluate(self.scope, proposal)
 
     def commit(self, trial: Trial) -> None:
         self._gate.commit(trial)
@@ -73,17 +73,22 @@ class StrategyCycle(Scope):
     def rehearsal(self) -> AbstractContextManager[None]:
         return self._gate.rehearsal()
 
-    def why_stays(self, pod: Pod, *, now_only: bool = False) -> str | None:
-        return (
-            self._gate.why_stays(self._scope, pod, now_only=now_only)
-            or replacement_of(self.cluster, pod).harm
-            or self.unknown(pod)
-        )
+    def repeat(self, trial: Trial, proposal: Proposal) -> Trial | Rejection:
+        return self._gate.repeat(self.scope, trial, proposal)
+
+    def vacate(self, vacancy: Vacancy) -> None:
+        self._gate.vacate(self.scope, vacancy)
+
+    def why_stays(self, pod: Pod, *, now_only: bool = False) -> Rejection | None:
+        if rejection := self._gate.why_stays(self.scope, pod, now_only=now_only):
+            return rejection
+        cause = replacement_of(self.cluster, pod).harm or self.unknown(pod)
+        return Rejection(pod, Rule.PLACEMENT, cause) if cause else None
 
     def harms(self, pod: Pod) -> Mask:
         table = self.cluster.node_table
         worsened = self._gate.measures.worsened(Move(pod, self.position(pod), np.arange(len(table))), alone=False)
-        return np.asarray(np.any([table.none, *(nodes for by, nodes in worsened if by is not self._scope)], axis=0))
+        return np.asarray(np.any([table.none, *(nodes for by, nodes in worsened if by is not self.scope)], axis=0))
 
     def refuse(self, proposal: Proposal, rejection: Rejection) -> None:
         with_it = Objection(Rule.GROUP, f"it goes only with {rejection.pod}, which stays: {rejection.detail}")
@@ -100,18 +105,18 @@ class StrategyCycle(Scope):
     def _submit(self, proposal: Proposal, *, strict: bool) -> bool:
         if not proposal.pods or self._stray(proposal):
             return False
-        answer = self._gate.evaluate(self._scope, proposal, strict=strict)
+        answer = self._gate.evaluate(self.scope, proposal, strict=strict)
         if isinstance(answer, Trial):
             self.commit(answer)
             return True
         self.refuse(proposal, answer)
         if answer.fits_nowhere and len(proposal.pods) == 1 and not proposal.targets and self.strategy.measure:
-            self.stranded[answer.pod] = Candidate(self._scope, answer.pod, proposal.reason)
+            self.stranded[answer.pod] = Candidate(self.scope, answer.pod, proposal.reason)
         return False
 
     def _refuse(self, pod: Pod, reason: str, objection: Objection) -> None:
         if not self._gate.rehearsing:
-            self._record.refusals[pod] = self._gate.refusal(self._scope, pod, reason, objection)
+            self._record.refusals[pod] = self._gate.refusal(self.scope, pod, reason, objection)
 
     def _stray(self, proposal: Proposal) -> Pod | None:
         """A third party's strategy can reach every pod through `cluster`, but not past the policy's nodeSelector."""

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
+from functools import partial
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.marks import tainted_in_use
 from descheduler.cluster.pods import Pod
 from descheduler.planning.cycle import StrategyCycle, StrategyRecord
 from descheduler.planning.gate.gate import Gate
@@ -52,6 +54,7 @@ def plan_with_records(
 ) -> tuple[Plan, list[StrategyRecord]]:
     """The records are in the order of `scopes_of`."""
     state = CycleState(cluster, policy, now)
+    state.lifted = tainted_in_use(cluster, policy.moves.journal) if policy.moves else frozenset()
     scopes = scopes_of(state)
     gate = Gate(state, scopes, so_far)
     pauses = {guards: paused(guards, cluster, now) for guards in dict.fromkeys(scope.guards for scope in scopes)}
@@ -61,9 +64,10 @@ def plan_with_records(
         for scope, cause in zip(scopes, not_run, strict=True)
     ]
     cycles = [StrategyCycle(s, gate, record) for s, record in zip(scopes, records, strict=True) if not record.not_run]
+    prepared = {c: c.call(c.strategy.prepare, c.step.args, c) for c in cycles if c.strategy.prepare}
     for cycle in cycles:
         with around_strategy(cycle.profile.name, cycle.strategy.name):
-            cycle.call(cycle.strategy.nominate, cycle.step.args, cycle)
+            cycle.call(prepared.get(cycle) or partial(cycle.strategy.nominate, cycle.step.args, cycle))
     for cycle in cycles:
         cycle.submit_deferred()
     stranded = {pod: wish for cycle in cycles if cycle.improving for pod, wish in cycle.stranded.items()}
@@ -83,6 +87,13 @@ def plan_with_records(
         skipped=skipped,
         paused=state.holds.pause is not None,
         nodes=tuple({name: node for record in records for name, node in record.nodes.items()}.values()),
+        goals=tuple(state.goals.values()),
+        lasting_taints={
+            node: cycle.step.args.wants().holds
+            for cycle in prepared
+            if counts[scopes.index(cycle.scope)] and (goal := state.goals.get(cycle.profile.name))
+            for node in goal.nodes
+        },
         warnings=(
             *blind_spots(cluster, policy),
             *scheduler_warnings(cluster, policy.scheduler),

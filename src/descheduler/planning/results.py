@@ -8,6 +8,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
+from descheduler.cluster.journal import PackingGoal
 from descheduler.cluster.node_table import Mask
 from descheduler.cluster.pods import Pod
 from descheduler.scheduler.forecast import Forecast
@@ -170,6 +171,10 @@ class Plan:
     """It was skipped because of the journal: too many moves have failed, or it cannot be read."""
     nodes: tuple[NodeOutcome, ...] = ()
     """What a strategy that frees nodes made of each."""
+    goals: tuple[PackingGoal, ...] = ()
+    """What the journal is to keep of the nodes that are being emptied."""
+    lasting_taints: Mapping[str, float] = field(default_factory=dict)
+    """Those of them that stay tainted from the first move that avoids them, each with the seconds for which."""
     warnings: tuple[str, ...] = ()
 
 
@@ -186,6 +191,9 @@ class CycleSoFar:
     """Pods that were found gone. They count as unavailable, though the cluster may not show that yet."""
     in_background: tuple[Pod, ...] = ()
     """Pods whose eviction is under way in the background. They count against the limits."""
+    untaintable: frozenset[str] = frozenset()
+    horizon: int | None = None
+    """A Plan of so many evictions may leave the rest of a packing to the next."""
 
 
 class Objection(NamedTuple):

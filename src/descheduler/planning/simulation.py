@@ -22,11 +22,13 @@ from descheduler.planning.gate.guards import paused
 from descheduler.planning.planner import plan
 from descheduler.planning.results import Eviction, Plan, Rule
 from descheduler.planning.wishes import wishes
-from descheduler.policy.model import Guards, Policy
+from descheduler.policy.model import MOST_AT_ONCE, Guards, Policy
 from descheduler.scheduler.forecast import Fate
 from descheduler.strategies.load import percent_requested
 
 PASS_WITH_TIME = (Rule.COOLDOWN, Rule.MIN_POD_AGE)
+USUAL_CYCLES = 30
+_REMEMBERED_MOVES = 500
 LONGEST_WAIT = 365 * 86400
 """In seconds. A strategy may be told to wait longer than a datetime reaches."""
 
@@ -83,11 +85,12 @@ class Simulation:
 
 
 def simulate(
-    cluster: Cluster, policy: Policy, now: datetime, *, max_cycles: int = 30, count_misplaced: bool = True
+    cluster: Cluster, policy: Policy, now: datetime, *, max_cycles: int | None = None, count_misplaced: bool = True
 ) -> Simulation:
     """Every move is taken to succeed, and windows are judged at `now` alone.
 
-    The clock stands still, except to wait out a cooldown, `minPodAge`, `minReadySeconds`, or a strategy's own wait.
+    Under `moves`, a cycle lasts as long as its replacements take to become stable. Where only time holds pods back,
+    the clock goes on to when they may go. Without `max_cycles`, cycles that follow a packing goal are not counted.
     """
 
     def standing(cluster: Cluster, at: datetime) -> Standing:
@@ -99,14 +102,16 @@ def simulate(
     seen = {_layout(cluster, originals): 0}
     cycles: list[SimulatedCycle] = []
     ending, looping = Ending.UNSETTLED, set[str]()
-    while ending is Ending.UNSETTLED and len(cycles) < max(1, max_cycles):
-        at = cycles[-1].plan.now if cycles else now
+    at, cycles_left = now, max(1, USUAL_CYCLES if max_cycles is None else max_cycles)
+    while ending is Ending.UNSETTLED and cycles_left:
         step = plan(cluster, _windows_as_at(policy, cluster, now) if at > now else policy, at)
         if not step.evictions and (wait := _wait(cluster, policy, step)):
-            cluster = _with_taints(cluster, {}, (at + wait).timestamp())
+            cluster = _remembering(cluster, step, policy, (at + wait).timestamp())
             step = plan(cluster, _windows_as_at(policy, cluster, now), at + wait)
-        cluster = _remembering(carried_out(cluster, step, policy.scheduler), step, policy)
-        cycles.append(_played(step, standing(cluster, step.now)))
+        at = step.now + _duration(step, policy)
+        cluster = _remembering(carried_out(cluster, step, policy.scheduler), step, policy, at.timestamp())
+        cycles.append(_played(step, standing(cluster, at) if step.evictions or not cycles else cycles[-1].standing))
+        cycles_left -= max_cycles is not None or not step.lasting_taints
         first_seen = seen.setdefault(_layout(cluster, originals), len(cycles))
         if not step.evictions:
             ending = Ending.RESTS
@@ -135,18 +140,28 @@ def _wait(cluster: Cluster, policy: Policy, step: Plan) -> timedelta:
     if longest := max((each.args.wants().waits for p in policy.profiles for each in p.steps), default=0):
         newest = max([0, *(node.created for node in cluster.nodes), *(pod.created for pod in cluster.unscheduled)])
         waits.append(timedelta(seconds=min(longest, newest + longest - step.now.timestamp(), LONGEST_WAIT) + 1))
+    holds = max((each.args.wants().holds for p in policy.profiles for each in p.steps), default=0)
+    waits += (timedelta(seconds=min(g.at + holds - step.now.timestamp() + 1, LONGEST_WAIT)) for g in step.goals)
     return max(waits)
 
 
-def _remembering(cluster: Cluster, step: Plan, policy: Policy) -> Cluster:
-    """With the journal's records and the taints on emptied nodes, which later cycles plan from."""
+def _duration(step: Plan, policy: Policy) -> timedelta:
     if not policy.moves or not step.evictions:
+        return timedelta()
+    return policy.moves.stable_for * math.ceil(len(step.evictions) / MOST_AT_ONCE)
+
+
+def _remembering(cluster: Cluster, step: Plan, policy: Policy, until: float) -> Cluster:
+    """With the journal and the taints on emptied nodes, which later cycles plan from."""
+    if not policy.moves:
         return cluster
     now = step.now.timestamp()
-    held = {name: now + op.hold_for for op in step.operations if op.hold_for for name in op.empties}
-    records = (_record(eviction, now) for eviction in step.evictions)
-    journal = changed(cluster.journal, moves=(*cluster.journal.moves, *records))
-    return _with_taints(cluster, held if policy.moves.steer else {}, now).with_journal(journal)
+    held = {name: until + op.hold_for for op in step.operations if op.hold_for for name in op.empties}
+    records = (_record(eviction, now) for eviction in step.evictions[-_REMEMBERED_MOVES:])
+    moves = (*cluster.journal.moves, *records)[-_REMEMBERED_MOVES:]
+    goals = tuple(changed(goal, at=until) if goal.at == now and step.evictions else goal for goal in step.goals)
+    journal = changed(cluster.journal, moves=moves, goals=goals)
+    return _with_taints(cluster, held if policy.moves.steer else {}, until).with_journal(journal)
 
 
 def _record(e: Eviction, now: float) -> MoveRecord:
@@ -210,7 +225,7 @@ def _assumptions(cycles: list[SimulatedCycle]) -> Iterator[str]:
 
 
 def nodes_in_use(cluster: Cluster) -> set[str]:
-    movable = (pods for template, pods in cluster.replicas.items() if template.is_movable)
+    movable = (pods for template, pods in cluster.replicas.items() if template.keeps_node)
     return {pod.node_name for pods in movable for pod in pods if not pod.finished} - {""}
 
 

@@ -32,7 +32,7 @@ def wishes(cluster: Cluster, policy: Policy, now: datetime) -> tuple[Nomination,
     found: list[Nomination] = []
     for scope in scopes_of(state, _OnlyImmovable):
         if not scope.why_idle():
-            gate = Gate(state, [scope], CycleSoFar())
+            gate = Gate(state, [scope], CycleSoFar(horizon=0))
             cycle = _WishfulCycle(scope, gate, StrategyRecord(profile="", strategy="", not_run=None))
             mark, taken = state.forecaster.what_if.mark(), set(state.taken)
             scope.call(scope.strategy.nominate, scope.step.args, cycle)
@@ -43,6 +43,7 @@ def wishes(cluster: Cluster, policy: Policy, now: datetime) -> tuple[Nomination,
             )
             state.forecaster.what_if.roll_back(mark)
             state.taken.intersection_update(taken)
+            state.vacancies, state.vacating = {}, frozenset()
     return tuple(found)
 
 
@@ -96,8 +97,8 @@ class _WishfulCycle(StrategyCycle):
         if self.strategy.measure is None or not self.improving:
             return True
         nodes = np.flatnonzero(self.open_to(pod) & self.usable(pod))
-        change = self._scope.change(Move(pod, self.position(pod), nodes)) if len(nodes) else None
+        change = self.scope.change(Move(pod, self.position(pod), nodes)) if len(nodes) else None
         if change is None or change.min() >= 0:
-            return self._scope.mends_hard_rule(pod)
+            return self.scope.mends_hard_rule(pod)
         self.what_if.place(pod, int(nodes[np.argmin(change)]))
         return True

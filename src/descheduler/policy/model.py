@@ -23,6 +23,8 @@ class Protection(StrEnum):
     RESOURCE_CLAIMS = "PodsWithResourceClaims"
 
 
+MOST_AT_ONCE = 32
+"""How many moves are ever under way together."""
 SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 DEFAULT_PROTECTIONS = frozenset(
     {Protection.LOCAL_STORAGE, Protection.DAEMON_SET, Protection.SYSTEM_CRITICAL, Protection.FAILED_BARE}

@@ -186,6 +186,8 @@ class WhatIf:
         """For each node, how many changes wait for an evicted pod to be gone."""
         self.avoided: Mask | None = None
         """Nodes that are taken to have the taint by which replacements are steered."""
+        self.lifted: Mask | None = None
+        """Nodes that have that taint, and lose it unless they are avoided."""
         self.allocatable = cache(lambda resource: self.table.allocatable(resource).astype(np.float64))
         self._standing: list[LogEntry] = []
         self._locations: dict[Template, Locations] = {}

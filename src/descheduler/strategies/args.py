@@ -35,6 +35,8 @@ class Wants:
     """Also pods without a node or on one that is not Ready, and a cluster of one node."""
     waits: float = 0
     """For how many seconds it leaves a new node or a new Pending pod alone. A simulation waits that out."""
+    holds: float = 0
+    """For how many seconds its last move keeps it from choosing a new goal freely. That is waited out too."""
     urgent: Callable[[Node], object] | None = None
     """Says of a node whether a loop is to run the strategy at once."""
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.journal import PackingGoal
 from descheduler.cluster.node_table import Floats, Ints, Mask
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pods import Pod, Template
@@ -35,6 +36,7 @@ class Proposal:
     """The nodes that are free once these pods have gone."""
     hold_for: float = 0.0
     """For how many seconds steering keeps pods off those."""
+    saves_per_hour: float = 0.0
     makes_room_for: tuple[Pod, ...] = ()
     """Pending pods that must then be placed."""
     require_fit: bool = True
@@ -86,6 +88,18 @@ class NodeOutcome:
     """It was empty, and takes pods so that others become free. Its price counts against the saving."""
 
 
+@dataclass(frozen=True)
+class Vacancy:
+    """What a strategy that empties nodes asks of the rest of the cycle."""
+
+    nodes: frozenset[str] = frozenset()
+    """With steering, every move avoids them."""
+    lacks_room: Callable[[Pod], Mask] | None = None
+    """Where another strategy's pod, once off its node, would take room that their pods need."""
+    goal: PackingGoal | None = None
+    """For the journal."""
+
+
 class Cycle(Protocol):
     """One strategy's view of one cycle."""
 
@@ -129,6 +143,18 @@ class Cycle(Protocol):
     def evictions_left(self) -> int | None:
         """Under `maxNoOfPodsToEvictTotal`."""
 
+    @property
+    def horizon(self) -> int | None:
+        """After so many paced moves no more need be proposed, as another Plan will follow."""
+
+    @property
+    def untaintable(self) -> frozenset[str]:
+        """The nodes on which the API server has refused the steering taint in this cycle."""
+
+    @property
+    def goal(self) -> PackingGoal | None:
+        """What the journal has for this profile."""
+
     def pods(self, *, finished: bool = False) -> Iterator[Pod]:
         """The pods on `nodes` that the strategy's arguments cover and that are not yet taken, node by node."""
 
@@ -165,8 +191,8 @@ class Cycle(Protocol):
     def harms(self, pod: Pod) -> Mask:
         """Where its replacement would be worse by another strategy's measure. Ask once it is off its node."""
 
-    def why_stays(self, pod: Pod, *, now_only: bool = False) -> str | None:
-        """What keeps the pod wherever it would land. Limits, caps and the cooldown count only with `now_only`."""
+    def why_stays(self, pod: Pod, *, now_only: bool = False) -> Rejection | None:
+        """What keeps the pod wherever it would land. With `now_only`, also what keeps a paced one in this cycle."""
 
     def why_not_on(self, pod: Pod, nodes: frozenset[str]) -> str | None:
         """Why the scheduler would give its replacement none of these nodes."""
@@ -185,6 +211,12 @@ class Cycle(Protocol):
 
     def commit(self, trial: Trial) -> None:
         """Take the pods of a trial. Nothing else may have been taken since it was evaluated."""
+
+    def repeat(self, trial: Trial, proposal: Proposal) -> Trial | Rejection:
+        """Evaluate without a new forecast. All must stand as it did when the trial was rehearsed."""
+
+    def vacate(self, vacancy: Vacancy) -> None:
+        """It holds for every move from now on, in place of the one that this strategy gave before."""
 
     def submit(self, proposal: Proposal) -> bool:
         """Evaluate a proposal, and commit it or record why its pods stay."""
@@ -227,6 +259,8 @@ def against_source(costs: NDArray[Any]) -> Floats:
 
 Measure = Callable[[Move], Floats | None]
 """For each target, by how much the move changes the disorder; None if it does not. Asked of covered pods only."""
+Bars = Callable[[Move], Iterator[tuple[Mask, str]]]
+"""Over the targets: those that are wrong for one reason, with the reason as the end of a sentence about such a node."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -237,6 +271,10 @@ class Strategy(Generic[A]):
     nominate: Callable[[A, Cycle], None]
     measure: Callable[[A, Cycle], Measure] | None = None
     """How `placement: Improve` judges a move. Without one, it is enough that the pod fits, even on the same node."""
+    prepare: Callable[[A, Cycle], Callable[[], None]] | None = None
+    """A Plan calls it before any strategy nominates, and what it returns in place of `nominate`."""
+    bars: Callable[[A, Cycle], Bars] | None = None
+    """Where a pod must not land, of the targets that it was proposed with. That changes as other pods move."""
     mends_hard_rule: Callable[[A, Cycle, Pod], bool] | None = None
     """Whether a pod that it nominates breaks a hard rule, to mend which a move may make other measures worse."""
     describe: Callable[[A, Cycle, Pod], str] | None = None

@@ -10,7 +10,7 @@ from descheduler.cluster.node_table import Floats, Mask
 from descheduler.cluster.pods import Pod, Template
 from descheduler.scheduler.replacement import replacement_of
 from descheduler.scheduler.what_if import View
-from descheduler.strategies.protocol import Cycle
+from descheduler.strategies.protocol import Cycle, Rejection
 
 
 class Resources:
@@ -35,16 +35,23 @@ class Resources:
         shares = zip(self.names, self._largest_node, strict=True)
         return float(sum(pod.spec.requests.get(name, 0) / whole for name, whole in shares))
 
+    def share(self, sizes: Floats) -> Floats:
+        """For each pod, the most that it takes of any one resource of the largest node."""
+        shares = (sizes / np.array(self._largest_node)[:, None])[[n != "pods" for n in self.names]]
+        most: Floats = shares.max(axis=0, initial=0)
+        return most
+
     def largest_first(self, pods: Iterable[Pod]) -> list[Pod]:
         return sorted(pods, key=self.bulk, reverse=True)
 
 
-def why_immovable(cycle: Cycle, pod: Pod) -> str | None:
+def why_immovable(cycle: Cycle, pod: Pod) -> Rejection | None:
     """A pod that may be evicted still cannot be moved if nothing would come in its place, or only on the same node."""
-    if reason := cycle.why_stays(pod):
-        return reason
+    if rejection := cycle.why_stays(pod):
+        return rejection
     replacement = replacement_of(cycle.cluster, pod)
-    return replacement.note if replacement.template is None or replacement.pinned_to == pod.node_name else None
+    is_stuck = replacement.template is None or replacement.pinned_to == pod.node_name
+    return Rejection(pod, "placement", replacement.note) if is_stuck else None
 
 
 def places_for(cycle: Cycle, pod: Pod, *, harmless: bool = False) -> Mask:

@@ -144,6 +144,7 @@ class Ledger:
             progress.refused[record.uid] = record.detail
         if move.phase is Phase.SUCCEEDED and pod:
             progress.track_record.stable[pod.uid] = pod.node_name
+            progress.track_record.moved[record.workload] += 1
         if self.landings and move.eviction and (move.evicted or pod):
             self.landings.expect(move.eviction, move.replacement, now)
         self._write(record)

@@ -22,6 +22,7 @@ class Progress:
         self.migrating: list[Pod] = []
         self.refused: dict[str, str] = {}
         self.untaintable: set[str] = set()
+        self.horizon: int | None = None
         self.requested_in_background = 0
         self.failed = 0
         self.untried = 0
@@ -55,6 +56,8 @@ class Progress:
             budget_blocked=self._budgets.pods,
             in_background=(*self.in_background, *self.migrating),
             gone=tuple(self._gone),
+            untaintable=frozenset(self.untaintable),
+            horizon=self.horizon,
         )
 
     def note_refusal(self, eviction: Eviction, answer: Answer, *, of_release: bool = False) -> None:

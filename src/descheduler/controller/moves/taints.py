@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
 
 from descheduler.cluster.marks import mark_of
@@ -21,7 +21,17 @@ _MOST_AT_ONCE = 16
 
 
 class Taints:
-    def __init__(self, writer: Writer, requests: Requests, view: ClusterView, clock: Clock, ledger: Ledger) -> None:
+    def __init__(
+        self,
+        writer: Writer,
+        requests: Requests,
+        view: ClusterView,
+        clock: Clock,
+        ledger: Ledger,
+        lasting: Mapping[str, float],
+    ) -> None:
+        """`lasting` nodes keep a taint for so many seconds, so that the next Plan or run need not set it again."""
+        self._lasting = lasting
         self._writer, self._requests, self._view, self._clock, self._ledger = writer, requests, view, clock, ledger
         self._ours: dict[str, float] = {}
         """Each node that may have a taint which must go again, with its expiry."""
@@ -33,7 +43,10 @@ class Taints:
         self.changes = 0
 
     def adopt(self, nodes: Collection[str]) -> None:
-        self._ours.update(dict.fromkeys(nodes, 0.0))
+        self._ours.update({name: self._expiry(name) or 0.0 for name in nodes})
+
+    def let_none_last(self) -> None:
+        self._lasting = {}
 
     def hold(self, nodes: Collection[str], seconds: float) -> None:
         """Keep emptied nodes tainted beyond this cycle."""
@@ -42,10 +55,12 @@ class Taints:
     def reconcile(self, wanted: frozenset[str], kept: frozenset[str], needed_for: float) -> bool:
         """Whether the taints are as wanted, and the watch shows that."""
         now = self._clock.now()
-        writes: dict[str, float | None] = dict.fromkeys(sorted(self._ours.keys() - wanted - kept))
+        writes: dict[str, float | None] = dict.fromkeys(
+            sorted(self._ours.keys() - wanted - kept - self._lasting.keys())
+        )
         for name in sorted(wanted - self._ledger.progress.untaintable):
             if self._ours[name] < now + needed_for if name in self._ours else self._is_tainted(name) is False:
-                writes[name] = now + needed_for + _SPARE_TIME
+                writes[name] = now + needed_for + max(_SPARE_TIME, self._lasting.get(name, 0))
         for name, expires in (writes | self._to_hold).items():
             if name not in self._unanswered and name not in self._unseen and len(self._unanswered) < _MOST_AT_ONCE:
                 self._write(name, expires)
@@ -56,6 +71,7 @@ class Taints:
     def abandon(self) -> bool:
         """Remove them without a look at the watch. Whether that is done."""
         self._unseen.clear()
+        self.let_none_last()
         self.reconcile(frozenset(), frozenset(), 0)
         return not (self._ours or self._to_hold or self._unanswered)
 
@@ -63,8 +79,11 @@ class Taints:
         return self._clock.now() >= self._changed_at + SCHEDULER_LAG
 
     def _is_tainted(self, name: str) -> bool | None:
+        return self._expiry(name) is not None if self._view.node(name) else None
+
+    def _expiry(self, name: str) -> float | None:
         node = self._view.node(name)
-        return any(map(mark_of, node.taints)) if node else None
+        return next((mark.deadline for mark in map(mark_of, node.taints if node else ()) if mark), None)
 
     def _write(self, name: str, expires: float | None) -> None:
         was_ours, changes = name in self._ours, self._is_tainted(name) != (expires is not None)

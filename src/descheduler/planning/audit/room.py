@@ -26,9 +26,8 @@ from descheduler.policy.model import EvictorSettings, Guards, Placement
 from descheduler.strategies.load import BASIC_RESOURCES
 from descheduler.wording import some_of
 
-# Packing to the end costs a hundred times what the rest of a check does. Unless that is the goal, a cluster of more
-# pods than this is packed for only so many moves.
-SMALL_CLUSTER, TRIAL_MOVES = 500, 100
+SMALL_CLUSTER = 500
+"""Packing a cluster of more pods costs several times the rest of a check, so it is done only if that is the goal."""
 
 _MAKE_ROOM_NOW = MAKE_ROOM._replace(args={"minPendingSeconds": 0})
 _PACK_NOW = PACK._replace(profile="packing", args={"minNodeAge": "0s"})
@@ -38,16 +37,16 @@ class Packing(NamedTuple):
     freed: int | None = 0
     """The nodes that the policy for `cost` frees. None if that was not simulated."""
     at_most: int | None = None
-    """Where packing was cut short: the most nodes that the sum of the requests leaves spare."""
+    """Where packing was not simulated to its end: the most nodes that the sum of the requests leaves spare."""
 
 
-def _unhindered(cluster: Cluster, now: datetime, *checks: Check, most_moves: int | None = None) -> Plan:
+def _unhindered(cluster: Cluster, now: datetime, *checks: Check) -> Plan:
     """Where pods could go, if no protection, budget or wish to stay available kept them."""
     policy = policy_of(suggestion.document(checks, surge=False))
     evictor, guards = EvictorSettings(protections=frozenset()), Guards(placement=Placement.IMPROVE)
     profiles = tuple(replace(profile, evictor=evictor, guards=guards) for profile in policy.profiles)
     bare = cluster.with_objects(item for item in cluster.objects() if not isinstance(item, Budget))
-    return plan(bare.with_journal(Journal()), replace(policy, profiles=profiles, max_total=most_moves), now)
+    return plan(bare.with_journal(Journal()), replace(policy, profiles=profiles), now)
 
 
 def pending_pods(simulation: Simulation, now: datetime) -> Iterator[Finding]:
@@ -82,15 +81,17 @@ def pending_pods(simulation: Simulation, now: datetime) -> Iterator[Finding]:
 
 def spare_nodes(simulation: Simulation, goal: Goal, now: datetime) -> tuple[list[Finding], Packing]:
     cluster, is_small = simulation.before, len(simulation.before.pods) <= SMALL_CLUSTER
-    # Only once replicas are spread does it show which nodes they need. But a short trial could not undo an even load.
-    start, in_use = simulation.after if is_small or goal is Goal.COST else cluster, nodes_in_use(cluster)
-    spare = _spare(in_use, start, simulation.cycles[-1].plan.now, None if is_small else TRIAL_MOVES)
+    in_use = nodes_in_use(cluster)
+    if goal is not Goal.COST and not is_small:
+        bound = _spare_by_requests(cluster)
+        problem, advice = "the other nodes have room for all requests", "--goal cost simulates packing the cluster"
+        finding = replace(_finding([]), subject=f"up to {bound:,} of {len(in_use):,}", problem=problem, advice=advice)
+        return ([finding], Packing(None, bound)) if bound else ([], Packing())
+    # Only once replicas are spread does it show which nodes they need.
+    spare = _spare(in_use, simulation.after, simulation.cycles[-1].plan.now) if is_small else []
     if goal is not Goal.COST:
         if not spare:
             return [], Packing()
-        if not is_small:
-            finding = replace(_finding(spare), advice="--goal cost simulates packing the whole cluster")
-            return [finding], Packing(None, _spare_by_requests(cluster))
         simulation = simulate(cluster, suggestion.widest_policy(), now, count_misplaced=False)
     last, left = simulation.cycles[-1].plan, nodes_in_use(simulation.after)
     freed = max(0, len(in_use) - len(left))
@@ -104,16 +105,14 @@ def spare_nodes(simulation: Simulation, goal: Goal, now: datetime) -> tuple[list
         finding = replace(finding, moves=sum(eviction.strategy == PACK.strategy for eviction in simulation.evictions))
     elif freed:
         finding = replace(finding, advice=f"--goal cost suggests a policy that frees {freed:,}")
-    # A large cluster also rests when the nodes that are left have taken pods, which holds them for a while only.
-    is_cut_short = simulation.ending is not Ending.RESTS or (not is_small and 0 < freed < len(spare))
-    at_most = _spare_by_requests(cluster) if is_cut_short else None
+    at_most = None if simulation.ending is Ending.RESTS else _spare_by_requests(cluster)
     return [finding] if spare else [], Packing(freed, at_most)
 
 
-def _spare(in_use: set[str], cluster: Cluster, now: datetime, most_moves: int | None) -> list[str]:
+def _spare(in_use: set[str], cluster: Cluster, now: datetime) -> list[str]:
     """The nodes of `in_use` that packing `cluster` frees, less one for each other node that it needs."""
     spreading = (check for check in OF_WORKLOADS if check.trouble is Trouble.CROWDED)
-    possible = _unhindered(cluster, now, _PACK_NOW, *spreading, most_moves=most_moves)
+    possible = _unhindered(cluster, now, _PACK_NOW, *spreading)
     needed = nodes_in_use(cluster) - {node.name for node in possible.nodes if node.freed}
     return sorted(in_use - needed)[: max(0, len(in_use) - len(needed))]
 

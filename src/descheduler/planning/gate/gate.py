@@ -12,8 +12,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import compress
 
-import numpy as np
+from msgspec.structs import replace as replace_fields
 
 from descheduler.cluster.node_table import Mask
 from descheduler.cluster.pods import REQUEST_EVICT_ONLY, Pod
@@ -25,7 +27,7 @@ from descheduler.planning.gate.trials import Miss, Played, Trials
 from descheduler.planning.results import CycleSoFar, Eviction, Method, NodeSet, Objection, Operation, Origin, Refusal
 from descheduler.policy.model import Placement
 from descheduler.scheduler.forecast import Fate
-from descheduler.strategies.protocol import Proposal, Rejection, Trial
+from descheduler.strategies.protocol import Proposal, Rejection, Trial, Vacancy
 from descheduler.strategies.table import BUILT_IN
 
 
@@ -41,24 +43,24 @@ class Gate:
     def __init__(
         self, state: CycleState, scopes: Sequence[Scope], so_far: CycleSoFar, *, checking_again: bool = False
     ) -> None:
-        self._state, self._scopes = state, scopes
+        self._state, self._scopes, self.so_far = state, scopes, so_far
         self._admission = Admission(state, so_far, checking_again=checking_again)
         self.allowances = self._admission.allowances
-        self._trials = Trials(state, scopes)
+        self._trials = Trials(state, scopes, so_far.untaintable)
         self.measures = self._trials.measures
         self._dependencies = Dependencies(state)
         self._rejections: dict[Hashable, Rejection] = {}
         self._judges_by_template = all(s.strategy.name in BUILT_IN or not s.strategy.measure for s in scopes)
         self._rehearsed: list[Pod] | None = None
         self._version = 0
+        self._names = lru_cache(8)(lambda mask: frozenset(node.name for node in compress(state.cluster.nodes, mask)))
+        """Thousands of operations may avoid the same nodes."""
         self.operations: list[Operation] = []
         self._resume(so_far)
 
     def evaluate(self, by: Scope, proposal: Proposal, *, strict: bool = False) -> PlayedTrial | Rejection:
         """`strict` judges it as under Improve, whatever its profile says."""
-        method = Method.SURGE if by.strategy.drains and not proposal.require_fit else None
-        paced = proposal.paced and self._state.policy.moves is not None
-        admitted = self._admit([Candidate(by, pod, proposal.reason, method, paced=paced) for pod in proposal.pods])
+        admitted = self._admit(self._candidates(by, proposal))
         if isinstance(admitted, Rejection):
             return admitted
         if len(admitted) > 1 or proposal.targets or proposal.makes_room_for:
@@ -88,10 +90,27 @@ class Gate:
             return admitted
         return self._place(admitted, proposal, strict=False, planned=self._state.named(avoid))
 
-    def why_stays(self, by: Scope, pod: Pod, *, now_only: bool) -> str | None:
+    def repeat(self, by: Scope, trial: Trial, proposal: Proposal) -> PlayedTrial | Rejection:
+        """A rehearsal leaves out only what admission counts, so its forecasts hold if the pods go in the same way."""
+        assert isinstance(trial, PlayedTrial)
+        admitted = self._admit(self._candidates(by, proposal))
+        if admitted != [each.candidate for each in trial.played]:
+            return self.evaluate(by, proposal)
+        return replace(trial, proposal=proposal, version=self._version)
+
+    def vacate(self, by: Scope, vacancy: Vacancy) -> None:
+        state = self._state
+        if state.steers:
+            state.vacancies[by] = vacancy
+            state.vacating = frozenset().union(*(each.nodes for each in state.vacancies.values()))
+        if vacancy.goal and state.policy.moves:
+            state.goals[by.profile.name] = replace_fields(vacancy.goal, profile=by.profile.name)
+        self._changed()
+
+    def why_stays(self, by: Scope, pod: Pod, *, now_only: bool) -> Rejection | None:
         admit = self._admission.admit if now_only else self._admission.admit_in_time
-        answer = admit([Candidate(by, pod, "")])
-        return answer.detail if isinstance(answer, Rejection) else None
+        answer = admit(self._candidates(by, Proposal([pod], "", paced=True)))
+        return answer if isinstance(answer, Rejection) else None
 
     def commit(self, trial: Trial) -> Operation | None:
         """None in a rehearsal."""
@@ -116,6 +135,7 @@ class Gate:
             after=frozenset(number for each in trial.played for number in self._counts_on(each, proposal)),
             empties=proposal.empties,
             hold_for=proposal.hold_for,
+            saves_per_hour=proposal.saves_per_hour,
             paced=trial.played[0].candidate.paced,
             origin=Origin(proposal, trial.is_swap),
         )
@@ -151,6 +171,11 @@ class Gate:
         self._rejections.clear()
         self.measures.forget()
 
+    def _candidates(self, by: Scope, proposal: Proposal) -> list[Candidate]:
+        method = Method.SURGE if by.strategy.drains and not proposal.require_fit else None
+        paced = proposal.paced and self._state.policy.moves is not None
+        return [Candidate(by, pod, proposal.reason, method, paced=paced) for pod in proposal.pods]
+
     def _admit(self, candidates: Sequence[Candidate]) -> list[Candidate] | Rejection:
         return (self._admission.admit_in_time if self.rehearsing else self._admission.admit)(candidates)
 
@@ -160,9 +185,10 @@ class Gate:
         steers = self._state.steers
         # A strategy that names targets can tell its users what steering would add.
         try_steering = planned is None and (steers or bool(proposal.targets))
-        played = self._trials.play(admitted, proposal, planned, strict=strict, steer=try_steering)
+        avoid = self._trials.always_avoided(admitted) if planned is None else planned
+        played = self._trials.play(admitted, proposal, avoid, strict=strict, steer=try_steering)
         if not isinstance(played, Miss):
-            return self._trial(proposal, played, planned)
+            return self._trial(proposal, played, avoid)
         if played.no_surge:
             again = self._admit([replace(c, no_surge=played.no_surge) if c.pod is played.pod else c for c in admitted])
             return (
@@ -176,8 +202,7 @@ class Gate:
     def _trial(
         self, proposal: Proposal, played: list[Played], avoid: Mask | None, *, is_swap: bool = False
     ) -> PlayedTrial:
-        nodes = self._state.cluster.nodes
-        names = frozenset() if avoid is None else frozenset(nodes[at].name for at in np.flatnonzero(avoid).tolist())
+        names = frozenset() if avoid is None else self._names(avoid.tobytes())
         forecasts = tuple(each.prediction.forecast for each in played)
         return PlayedTrial(proposal, forecasts, names, played, is_swap, self._version)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 
 import numpy as np
 
@@ -56,6 +55,17 @@ def closed_to(state: CycleState, pod: Pod, *, checks_placement: bool) -> list[tu
     return held + [(Rule.PLACEMENT, nodes, why) for nodes, why in unusable]
 
 
+def being_emptied(by: Scope, pod: Pod) -> list[tuple[Rule, Mask, str]]:
+    """A pod that landed there would have to move again. One that breaks a hard rule may have no other choice."""
+    if not by.state.vacating or not by.improving or by.strategy.prepare or by.mends_hard_rule(pod):
+        return []
+    needed = (each.lacks_room(pod) for each in by.state.vacancies.values() if each.lacks_room)
+    return [
+        (Rule.PLACEMENT, by.state.named(by.state.vacating), "which Consolidate empties"),
+        *((Rule.PLACEMENT, nodes, "whose room Consolidate needs") for nodes in needed),
+    ]
+
+
 @dataclass(frozen=True)
 class Misplacement:
     objection: Objection
@@ -94,7 +104,8 @@ class LandingJudge:
         self._by, self._proposal, self._improving, self._state = by, proposal, strict or by.improving, by.state
         self._improving |= bool(proposal.targets)
         self._measures = measures
-        self._closed = cache(partial(closed_to, by.state, checks_placement=strict or by.checks_placement))
+        self._checks_placement = strict or by.checks_placement
+        self._closed_to: dict[Pod, list[tuple[Rule, Mask, str]]] = {}
         self._chance = 1.0
         self.gained = False
 
@@ -140,6 +151,8 @@ class LandingJudge:
         table = state.cluster.node_table
         if pod.node_name not in table.position:
             return None
+        if proposal.targets and pod.node_name in proposal.vacating and self._by.strategy.prepare:
+            return state.all_but(proposal.vacating)
         if proposal.targets and not self._by.strategy.drains:
             helps = state.named(proposal.targets[pod]) | ~(state.empty_nodes() | state.named(proposal.vacating))
             helps[self._by.position(pod)] = False
@@ -156,6 +169,7 @@ class LandingJudge:
         if proposal.targets:
             unwanted = ~self._state.named(proposal.targets[pod])[targets]
             faults = [(targets == move.source, ""), (unwanted, "which would not help")]
+            faults += by.bars(move) if by.bars else ()
         else:
             change = by.change(move)
             faults = self._own_faults(move, change, must_gain)
@@ -171,6 +185,12 @@ class LandingJudge:
             change = np.zeros(len(move.targets))
         no_use = change >= 0 if must_gain else change > 0
         return [(move.targets == move.source, ""), (no_use, "which would not help")]
+
+    def _closed(self, pod: Pod) -> list[tuple[Rule, Mask, str]]:
+        if pod not in self._closed_to:
+            self._closed_to[pod] = closed_to(self._state, pod, checks_placement=self._checks_placement)
+            self._closed_to[pod] += [] if self._proposal.makes_room_for else being_emptied(self._by, pod)
+        return self._closed_to[pod]
 
     def _closed_node(self, pod: Pod, targets: Ints) -> Objection | None:
         for rule, nodes, why in self._closed(pod):

@@ -19,7 +19,7 @@ from descheduler.planning.gate.protections import Protections
 from descheduler.planning.gate.state import CycleState
 from descheduler.policy.model import Placement, Policy, Profile, Step
 from descheduler.scheduler.what_if import WhatIf
-from descheduler.strategies.protocol import Measure, Move, NodeOutcome, Proposal, Rejection, Trial
+from descheduler.strategies.protocol import Bars, Measure, Move, NodeOutcome, Proposal, Rejection, Trial, Vacancy
 from descheduler.strategies.table import BUILT_IN
 
 T = TypeVar("T")
@@ -42,6 +42,9 @@ class Scope:
         self.improving, self.checks_placement = self.placement is Placement.IMPROVE, self.placement is not Placement.ANY
         self.honors_opt_outs, self.steers = self.guards.honor_opt_outs, state.steers
         self._any_node = self.call(step.args.wants).any_node
+        self.goal = state.goals.get(profile.name)
+        self.horizon: int | None = None
+        self.untaintable: frozenset[str] = frozenset()
         self.findings: dict[str, bool] = {}
         """Each with whether it holds only if the strategy wants no pod."""
 
@@ -130,6 +133,12 @@ class Scope:
     def commit(self, trial: Trial) -> None:
         _read_only()
 
+    def repeat(self, trial: Trial, proposal: Proposal) -> Trial | Rejection:
+        _read_only()
+
+    def vacate(self, vacancy: Vacancy) -> None:
+        _read_only()
+
     def hold_back(self, pod: Pod, reason: str, because: str) -> None:
         _read_only()
 
@@ -139,7 +148,7 @@ class Scope:
     def rehearsal(self) -> AbstractContextManager[None]:
         _read_only()
 
-    def why_stays(self, pod: Pod, *, now_only: bool = False) -> str | None:
+    def why_stays(self, pod: Pod, *, now_only: bool = False) -> Rejection | None:
         _read_only()
 
     def harms(self, pod: Pod) -> Mask:
@@ -176,6 +185,10 @@ class Scope:
 
     def change(self, move: Move) -> Floats | None:
         return self.call(self._change, move)
+
+    @cached_property
+    def bars(self) -> Bars | None:
+        return self.strategy.bars(self.step.args, self) if self.strategy.bars else None
 
     def mends_hard_rule(self, pod: Pod) -> bool:
         mends = self.strategy.mends_hard_rule

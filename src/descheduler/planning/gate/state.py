@@ -20,10 +20,11 @@ from descheduler.planning.needs import check_required_kinds
 from descheduler.policy.model import Policy
 from descheduler.scheduler.forecaster import Forecaster
 from descheduler.scheduler.what_if import Gauge, View, WhatIf
+from descheduler.strategies.protocol import Vacancy
 
 
 class CycleState:
-    """Only the gate changes it: `taken`, and the forecaster's what-if cluster."""
+    """Only the gate changes it."""
 
     def __init__(self, cluster: Cluster, policy: Policy, now: datetime, *, heeds_journal: bool = True) -> None:
         if now.tzinfo is None:
@@ -39,12 +40,22 @@ class CycleState:
         self.holds = Holds(journal, cluster, self.workloads, self.now)
         self.steers = bool(policy.moves and policy.moves.steer)
         self.named = lru_cache(REMEMBERED)(table.named)
+        self.all_but = lru_cache(REMEMBERED)(lambda names: ~table.named(names))
         self.taken: set[Pod] = set()
+        self.goals = {goal.profile: goal for goal in journal.goals}
+        self.vacancies: dict[object, Vacancy] = {}
+        self.vacating: frozenset[str] = frozenset()
+        """The nodes of all vacancies."""
+        self.lifted: frozenset[str] = frozenset()
+        """The nodes that will have lost their steering taint by the time that a move starts, unless it avoids them."""
 
     @cached_property
     def forecaster(self) -> Forecaster:
         """Made on first use: a cycle that finds nothing to do needs none."""
-        return Forecaster(WhatIf(self.cluster), self.policy.scheduler)
+        what_if = WhatIf(self.cluster)
+        forecaster = Forecaster(what_if, self.policy.scheduler)
+        what_if.lifted = self.named(self.lifted) if self.lifted else None
+        return forecaster
 
     @cached_property
     def destinations(self) -> Destinations:
@@ -62,5 +73,5 @@ class CycleState:
 
     @cached_property
     def _movable_pods(self) -> Gauge:
-        found = self.cluster.sum_by_node([template.is_movable for template in self.cluster.replicas])
-        return Gauge(self.forecaster.what_if, found, lambda pod: pod.template.is_movable)
+        found = self.cluster.sum_by_node([template.keeps_node for template in self.cluster.replicas])
+        return Gauge(self.forecaster.what_if, found, lambda pod: pod.template.keeps_node)

@@ -18,6 +18,7 @@ from descheduler.planning.gate.placement import (
     LandingJudge,
     Measures,
     NodeChances,
+    being_emptied,
     closed_to,
     does_not_fit,
     harm_of,
@@ -54,8 +55,14 @@ class Miss:
 
 
 class Trials:
-    def __init__(self, state: CycleState, scopes: Sequence[Scope]) -> None:
-        self._state, self.measures = state, Measures(scopes)
+    def __init__(self, state: CycleState, scopes: Sequence[Scope], untaintable: frozenset[str]) -> None:
+        self._state, self.measures, self._untaintable = state, Measures(scopes), untaintable
+
+    def always_avoided(self, candidates: Sequence[Candidate]) -> Mask | None:
+        state = self._state
+        if not state.vacating or all(candidate.pod.finished for candidate in candidates):
+            return None
+        return state.named(state.vacating) & ~state.named(self._untaintable)
 
     def play(
         self, candidates: Sequence[Candidate], proposal: Proposal, avoid: Mask | None, *, strict: bool, steer: bool
@@ -103,7 +110,8 @@ class Trials:
         """Avoid more nodes for as long as wrong ones outrank the right ones. The forecast still decides."""
         state = self._state
         table = state.cluster.node_table
-        taintable, vacating = candidates[0].by.pool, state.named(proposal.vacating)
+        vacating = state.named(proposal.vacating) | state.named(state.vacating)
+        taintable = (candidates[0].by.pool | state.named(state.vacating)) & ~state.named(self._untaintable)
         empty = state.empty_nodes() & table.ready & ~table.cordoned
         avoid = vacating & taintable
         if proposal.targets:
@@ -138,6 +146,7 @@ class Trials:
                     return Miss(candidate.pod, objection)
                 landings = self._landings(prediction)
                 closed = closed_to(self._state, candidate.pod, checks_placement=True)
+                closed += being_emptied(candidate.by, candidate.pod)
                 risky = any(nodes[n].any() for _, nodes, _ in closed for n, _ in landings)
                 if risky or not landings or any(c[n == node].sum() < CONFIDENCE for n, c in landings):
                     detail = f"its replacement would not surely get the place of {other.pod}"

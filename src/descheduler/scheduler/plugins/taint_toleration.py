@@ -29,8 +29,10 @@ class TaintToleration(Plugin):
         if avoided is None and not self._any_soft_taints:
             return None
         counts = self.table.untolerated(tolerations, SOFT)
-        if avoided is not None and untolerated([STEERING], tolerations):
-            counts = counts + (avoided & ~self._avoided_already)
+        if untolerated([STEERING], tolerations):
+            lifted = self.what_if.lifted
+            counts = counts if avoided is None else counts + (avoided & ~self._avoided_already)
+            counts = counts if lifted is None else counts - (lifted if avoided is None else lifted & ~avoided)
         return 100 - share_of_most(counts[feasible])
 
     @cached_property

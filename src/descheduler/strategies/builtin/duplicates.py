@@ -8,8 +8,10 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from descheduler.cluster.node_table import Floats, Ints, Mask, Topology
 from descheduler.cluster.pods import Pod, Template
@@ -26,6 +28,8 @@ class DuplicatesArgs(NamespacedArgs):
     """Leave pods that have an owner of one of these kinds."""
     topology_key: str = ""
     """Spread replicas over the values of this node label, such as zones, and not over nodes."""
+    tolerance_percent: Annotated[int, Field(ge=0, le=100, strict=True)] = 0
+    """A node or domain may hold its even share, and so many percent of the owner's replicas more."""
 
     def covers(self, template: Template) -> bool:
         kinds = [owner.kind for owner in template.owners]
@@ -48,7 +52,7 @@ class Domains:
     """What replicas are spread over: nodes, or the values of `topologyKey`. Nodes without that label are left out."""
 
     def __init__(self, args: DuplicatesArgs, cycle: Cycle) -> None:
-        self._cycle, self._key = cycle, args.topology_key
+        self._cycle, self._key, self._tolerance = cycle, args.topology_key, args.tolerance_percent
         table = cycle.cluster.node_table
         self.topology = table.topology(self._key) if self._key else Topology(node.name for node in table.nodes)
         self.of_node = {node.name: node.labels.get(self._key) if self._key else node.name for node in table.nodes}
@@ -66,6 +70,15 @@ class Domains:
     def replicas(self, family: Family, templates: list[Template]) -> Ints:
         """For each node, the replicas in its domain."""
         return self.topology.shared(self._cycle.what_if.tally(family, templates.copy).on_nodes(View.LIVE))
+
+    def slack(self, replicas: int) -> int:
+        return replicas * self._tolerance // 100
+
+    def tolerated(self, templates: list[Template]) -> int:
+        """How many replicas a domain may hold whatever the others do."""
+        total = sum(len(self._cycle.cluster.replicas[template]) for template in templates)
+        slack = self.slack(total)
+        return slack and slack + math.ceil(total / max(1, self.count(self.open_to(templates[0]))))
 
     def open_to(self, template: Template) -> Mask:
         table, spec = self._cycle.cluster.node_table, template.spec
@@ -103,7 +116,8 @@ def _trim_to_the_average(cycle: Cycle, domains: Domains, pods: list[Pod]) -> Non
             targets = targets | nodes
     if not targets.any():
         return
-    share = math.ceil(sum(map(len, groups)) / domains.count(targets))
+    total = sum(map(len, groups))
+    share = math.ceil(total / domains.count(targets)) + domains.slack(total)
     for together in groups:
         for pod in together[share:]:
             cycle.propose(pod, domains.reason(pod, len(together)))
@@ -113,8 +127,8 @@ def _take_from_the_fullest(
     cycle: Cycle, domains: Domains, family: Family, templates: list[Template], pods: list[Pod]
 ) -> None:
     """One pod from each crowded domain in turn, so that a cap on the workload is spent where it does most."""
-    replicas = domains.replicas(family, templates)
-    fewest = cache(lambda template: replicas[domains.open_to(template)].min(initial=replicas.max()))
+    replicas, floor = domains.replicas(family, templates), domains.tolerated(templates) - 1
+    fewest = cache(lambda template: max(floor, replicas[domains.open_to(template)].min(initial=replicas.max())))
     if all(replicas[cycle.position(pod)] < fewest(pod.template) + 2 for pod in pods):
         return
     crowded = (together for together in domains.group(pods).values() if len(together) > 1)
@@ -129,12 +143,14 @@ def _take_from_the_fullest(
 
 def measure(args: DuplicatesArgs, cycle: Cycle) -> Measure:
     families, domains = cache(lambda: _families(cycle)), Domains(args, cycle)
+    tolerated = cache(lambda family: domains.tolerated(families()[family]))
 
     def change(move: Move) -> Floats | None:
         labelled, family = domains.topology.labelled, _family(move.pod.template)
         if not labelled[move.source]:
             return None
-        return against_source(2 * domains.replicas(family, families()[family])[move.nodes]) * labelled[move.targets]
+        replicas = np.maximum(domains.replicas(family, families()[family])[move.nodes], tolerated(family) - 1)
+        return against_source(2 * replicas) * labelled[move.targets]
 
     return change
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import timedelta
+from itertools import compress
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from descheduler.cluster.node_table import Ints, NodeTable
+from descheduler.cluster.node_table import Ints, Mask
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pods import Template
+from descheduler.cluster.spot import spot_label
 from descheduler.strategies.args import Args, Wants
 from descheduler.strategies.draining import ExcludedNamespaces
 from descheduler.strategies.durations import Duration
@@ -21,10 +24,15 @@ _PRECISION = 1_000_000
 
 
 class Costs(Args):
-    label: Annotated[str, Field(min_length=1)]
-    """The node label that decides the price, such as `node.kubernetes.io/instance-type`."""
+    label: Annotated[str, Field(min_length=1)] | Annotated[tuple[str, ...], Field(min_length=1)]
+    """The node label that decides the price, such as `node.kubernetes.io/instance-type`, or a list of labels."""
     per_hour: Annotated[dict[str, Annotated[float, Field(ge=0, le=1e6, strict=True)]], Field(min_length=1)]
-    """The price of a node for each value of that label."""
+    """The price of a node for each value of that label. The values of several are joined by `/`."""
+
+    def key_of(self, node: Node) -> str | None:
+        """A label that the node lacks is left out, as some clouds label only their spot nodes."""
+        labels = (self.label,) if isinstance(self.label, str) else self.label
+        return "/".join(node.labels[label] for label in labels if label in node.labels) or None
 
 
 class ConsolidateArgs(Args):
@@ -43,19 +51,20 @@ class ConsolidateArgs(Args):
         return self.evictable_namespaces is None or template.namespace not in self.evictable_namespaces.exclude
 
     def wants(self) -> Wants:
-        return Wants(waits=self.min_node_age.total_seconds())
+        return Wants(waits=self.min_node_age.total_seconds(), holds=self.hold_for.total_seconds())
 
-    def price_of(self, node: Node) -> float | None:
-        if self.costs is None or self.costs.label not in node.labels:
-            return None
-        return self.costs.per_hour.get(node.labels[self.costs.label])
 
-    def lacks_price(self, node: Node) -> bool:
-        return self.costs is not None and self.price_of(node) is None
-
-    def savings(self, table: NodeTable) -> Ints:
-        """What each node saves by being empty. One without a price is taken to be as cheap as the cheapest."""
-        cheapest = min(filter(None, self.costs.per_hour.values()), default=1) if self.costs else 1
-        prices = (cheapest if (price := self.price_of(node)) is None else price for node in table.nodes)
-        amounts = [round(price * _PRECISION) * n.is_removable for price, n in zip(prices, table.nodes, strict=True)]
-        return np.array(amounts, np.int64)
+class Prices:
+    def __init__(self, costs: Costs | None, nodes: Sequence[Node]) -> None:
+        keys = [costs and costs.key_of(node) for node in nodes]
+        spot = np.array([bool(costs and spot_label(node)) for node in nodes], np.bool_)
+        on_demand = set(compress(keys, ~spot)) - {None}
+        self.mistaken: Mask = spot & np.array([key in on_demand for key in keys], np.bool_)
+        """Spot nodes that the labels do not tell from others. They cost a fraction of that price."""
+        given = (costs.per_hour.get(key) if costs and key else None for key in keys)
+        self.per_hour = [None if wrong else price for price, wrong in zip(given, self.mistaken, strict=True)]
+        self.missing: Mask = np.array([bool(costs) and price is None for price in self.per_hour], np.bool_)
+        cheapest = min(filter(None, costs.per_hour.values()), default=1) if costs else 1
+        amounts = [round((cheapest if price is None else price) * _PRECISION) for price in self.per_hour]
+        self.amounts: Ints = np.array(amounts, np.int64)
+        """To compare nodes by. One without a price is taken to be as cheap as the cheapest."""

@@ -1,13 +1,15 @@
 """From a packing to proposals.
 
-The scheduler places pods, not we. So each pod is offered every node that leaves the packing possible, and the packing
-follows the forecast. All of a node's moves are rehearsed before the first is proposed. Where one fails, the node stays
-whole, and the search runs again on what is left.
+The nodes to empty are tainted, and the scheduler chooses among the rest. A pod that is hard to fit is offered only the
+nodes that leave the packing possible, and the packing follows the forecast. All of a node's moves are rehearsed before
+the first is proposed. Where one fails, the node stays whole.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -15,179 +17,208 @@ from descheduler.cluster.node_table import Mask
 from descheduler.cluster.pods import Pod
 from descheduler.scheduler.sampling import ALWAYS_LOOKED_AT
 from descheduler.strategies.builtin.consolidate.args import ConsolidateArgs
-from descheduler.strategies.builtin.consolidate.packing import NONE
-from descheduler.strategies.builtin.consolidate.search import search
-from descheduler.strategies.builtin.consolidate.survey import Keeper, Survey
-from descheduler.strategies.protocol import Cycle, Proposal, Rejection, Trial
-from descheduler.strategies.room import names_of
+from descheduler.strategies.builtin.consolidate.keepers import NO_ROOM, NOT_STEERED, RULES, TAKES_PODS, Keeper
+from descheduler.strategies.builtin.consolidate.layout import Layout
+from descheduler.strategies.builtin.consolidate.memory import Memory
+from descheduler.strategies.builtin.consolidate.survey import Survey
+from descheduler.strategies.protocol import Cycle, Proposal, Rejection, Trial, Vacancy
 
 SEARCHES = 3
 REASON = "its node can be emptied, as the nodes that stay have room for its pods"
-
-
-class Goal:
-    """A packing, in terms of pods and nodes."""
-
-    def __init__(self, survey: Survey, given_up: set[int]) -> None:
-        problem, pods = survey.problem(given_up)
-        self.packing, self._home = search(problem), problem.home
-        self._index = {pod: at for at, pod in enumerate(pods)}
-        self._partners = np.full(len(problem.cost), NONE)
-        self._may_open = np.zeros(len(problem.cost), np.bool_)
-        self.emptied: Mask = survey.in_use & ~self.packing.kept
-        self.opened: Mask = self.packing.kept & ~survey.in_use & ~problem.fixed
-
-    def batches(self, begun: Mask, limit: int | None) -> list[list[int]]:
-        """The nodes to empty, in order. Empty nodes come into use only for a batch that saves more than they cost."""
-        problem = self.packing.problem
-        # Large pods need the room most. But under a limit, the nodes that save most for each move come first.
-        homes = self._home[np.argsort(-self.packing.unit @ problem.size, kind="stable")]
-        if limit is not None and limit < self.emptied[homes].sum():
-            homes = self._home
-        nodes = sorted(dict.fromkeys(homes[self.emptied[homes]].tolist()), key=lambda node: not begun[node])
-        together = self._may_open
-        together[self._home[self.opened[self.packing.at]]] = True
-        for node in nodes if together.any() else ():
-            together[node] |= problem.cost @ together <= problem.cost @ self.opened
-        first = [node for node in nodes if together[node]]
-        return ([first] if first else []) + [[node] for node in nodes if not together[node]]
-
-    def targets(self, pod: Pod, in_use: Mask) -> list[Mask]:
-        """The nodes that leave the packing as good as it is, and failing those, all that stay."""
-        at = self._index[pod]
-        self._partners = self.packing.alternatives(at)
-        staying = self.packing.kept & (in_use | ~self.opened)
-        staying[self.packing.at[at]] |= self._may_open[self._home[at]]
-        return [staying & (self._partners != NONE), staying]
-
-    def land(self, pod: Pod, node: int | None) -> None:
-        """On one of the `targets` that were last asked for."""
-        if node is not None:
-            self.packing.decide(self._index[pod], node, self._partners[node])
-
-    def give_up(self, pods: list[Pod]) -> None:
-        for pod in pods:
-            self.packing.leave_at_home(self._index[pod])
+_NO_ROOM = "no node that stays has room for it"
 
 
 class Emptying:
     def __init__(self, args: ConsolidateArgs, cycle: Cycle) -> None:
-        self._args, self._cycle, self._nodes = args, cycle, cycle.cluster.nodes
-        self.survey = Survey(args, cycle)
+        """Chooses the nodes, so that the other strategies keep off them."""
+        self._args, self._cycle, self._memory = args, cycle, Memory(args, cycle)
+        self._names = lru_cache(8)(lambda mask: frozenset(node.name for node in compress(cycle.cluster.nodes, mask)))
+        self.survey = Survey(args, cycle, self._memory.took_pods)
         self.freed: Mask = cycle.cluster.node_table.none.copy()
         self.waiting: dict[int, Keeper] = {}
         """The nodes that a later cycle is to empty."""
         self.refused: dict[int, Keeper] = {}
         """The nodes that failed a rehearsal."""
-        self._given_up: set[int] = set()
-        """Those of them that later searches keep."""
-        self.steering_would_help = False
-        self.possible = 0
+        self._open: Mask = cycle.node_mask.copy()
+        """The nodes that a search may still choose."""
+        self.steering_would_help, self._moves = False, 0
+        self._vacating: frozenset[str] = frozenset()
+        self._layout = self._choose()
+        self._mark = cycle.what_if.mark()
+        self.possible = int(self._layout.emptied.sum() - self._layout.opened.sum())
         """How many nodes the first search would empty."""
+        self._vacate(self._layout.emptied)
+        holds = self._memory.nodes or self._can_begin()
+        cycle.vacate(Vacancy(self._vacating, self._lacks_room if self._layout.guides else None) if holds else Vacancy())
 
     def run(self) -> None:
-        for _ in range(SEARCHES if self._cycle.steers else 1):
-            goal = Goal(self.survey, self._given_up)
-            self.waiting = {node: keeper for node, keeper in self.waiting.items() if node in self.survey.kept}
-            self.possible = self.possible or int(goal.emptied.sum() - goal.opened.sum())
-            vacating = names_of(self._cycle, goal.emptied | self.freed)
-            batches = goal.batches(self.survey.begun, self._cycle.evictions_left)
-            if not sum(not self._empty(batch, vacating, goal) for batch in batches):
+        cycle, layout = self._cycle, self._layout
+        if layout.guides and cycle.what_if.mark() != self._mark:
+            layout.catch_up(self.survey.room, cycle.what_if.has_evicted)
+        for searches_left in reversed(range(SEARCHES if cycle.steers and layout.is_small else 1)):
+            if self._follow(layout) or not searches_left:
                 break
+            self.waiting = {node: keeper for node, keeper in self.waiting.items() if node in self.survey.kept}
+            layout = self._layout = Layout(self.survey, self._open)
         if self.refused:
             self._empty_the_rest()
+        chosen = [*np.flatnonzero(self.freed).tolist(), *self.waiting]
+        self._vacate(self.freed)
+        goal = self._memory.goal(chosen, moved=self._moves > 0)
+        cycle.vacate(Vacancy(self._vacating if chosen else frozenset(), goal=goal))
+
+    def _lacks_room(self, pod: Pod) -> Mask:
+        reserved = self._layout.reserved(self._cycle.what_if.has_evicted)
+        lacking: Mask = reserved.any(axis=0) & ~self.survey.within(self.survey.room - reserved, pod)
+        return lacking
+
+    def _choose(self) -> Layout:
+        """The earlier choice stands unless a new one saves more. That is tried if it no longer holds as a whole, or
+        if it has bulky pods, where each landing changes what is possible.
+        """
+        survey, chosen = self.survey, self._cycle.cluster.node_table.none.copy()
+        chosen[self._memory.nodes] = True
+        if self._memory.is_recent:
+            # What holds a node up may pass, such as a replica that is not Ready yet. It is not filled meanwhile.
+            list(survey.candidates(chosen))
+            self.waiting = {node: survey.kept[node] for node in self._memory.nodes if node in survey.kept}
+            survey.receivers[list(self.waiting)] = False
+        earlier = Layout(survey, chosen) if self._memory.nodes else None
+        if earlier and not earlier.has_bulky and earlier.emptied.sum() + len(self.waiting) == len(self._memory.nodes):
+            return earlier
+        fresh = Layout(survey, self._open)
+        return earlier if earlier and earlier.saving >= fresh.saving else fresh
+
+    def _can_begin(self) -> bool:
+        """A choice that the scheduler defeats in every cycle must not close its nodes to other strategies for good."""
+        if self._cycle.horizon == 0 or not self._cycle.steers:
+            return False
+        for node in np.flatnonzero(self._layout.emptied).tolist():
+            with self._cycle.rehearsal():
+                if not isinstance(self._rehearse(self.survey.pods_on(node), None), Rejection):
+                    return True
+        return False
+
+    def _vacate(self, nodes: Mask) -> None:
+        """These, with those that are empty or waiting."""
+        survey = self.survey
+        empty = self._cycle.node_mask & ~survey.in_use & ~self._layout.opened & (survey.savings > 0)
+        leaving = nodes | empty
+        leaving[list(self.waiting)] = True
+        self._vacating = self._names(leaving.tobytes())
+        self._cycle.vacate(Vacancy(self._vacating))
+
+    def _follow(self, layout: Layout) -> bool:
+        """Whether all went as planned, be it in this cycle or by waiting for a later one."""
+        as_planned = True
+        self._vacate(layout.emptied)
+        for batch in layout.batches(self._memory.nodes, self._cycle.evictions_left):
+            if not self._empty(batch, layout):
+                as_planned = False
+                # A large problem is not searched again. The room of such a node lets the next ones go.
+                for node in () if layout.is_small else batch:
+                    layout.keep(node)
+                    layout.emptied[node] = False
+                    self._vacate(layout.emptied)
+        return as_planned
 
     def _empty_the_rest(self) -> None:
         """Pods go wherever the scheduler takes them, even to a node that the search would have emptied."""
-        left = self.survey.searched - self.waiting.keys()
-        self.survey.receivers[list(self.waiting)] = False
-        for node, _ in self.survey.candidates():
-            if node in left:
-                self._empty([node], names_of(self._cycle, self.freed) | {self._nodes[node].name}, None)
+        left = self._cycle.node_mask.copy() if self._layout.is_small or not self._cycle.steers else self._layout.emptied
+        left[list(self.waiting)] = self.survey.receivers[list(self.waiting)] = False
+        for node, pods in self.survey.candidates(left):
+            if not self._why_later(pods):
+                self._vacate(self.freed | (np.arange(len(left)) == node))
+                self._empty([node], None)
 
-    def _empty(self, batch: list[int], vacating: frozenset[str], goal: Goal | None) -> bool:
-        """Whether it went as planned, be it in this cycle or by waiting for a later one."""
-        cycle = self._cycle
-        pods = [pod for node in batch for pod in self.survey.pods_on(node)]
-        late = next((_rejection(pod, why) for pod in pods if (why := cycle.why_stays(pod, now_only=True))), None)
-        if late and len(batch) == 1:
-            if goal:
-                self._wait(pods, late)
+    def _empty(self, batch: list[int], layout: Layout | None) -> bool:
+        cycle, survey = self._cycle, self.survey
+        own = {node: survey.pods_on(node) for node in batch}
+        if filled := [node for node in batch if survey.takes_pods(node, own[node])]:
+            survey.kept.update(dict.fromkeys(filled, TAKES_PODS))
+            return False
+        pods = [pod for node in batch for pod in own[node]]
+        late = self._why_later(pods)
+        if late and (len(batch) == 1 or late.rule == "strategy"):
+            self.waiting.update(dict.fromkeys(batch, Keeper(late.detail, late.pod)))
+            cycle.refuse(Proposal(pods, REASON), late)
             return True
         with cycle.rehearsal():
-            rehearsed = late or self._rehearse(pods, vacating, goal)
+            rehearsed = late or self._rehearse(pods, layout)
         if isinstance(rehearsed, Rejection):
-            self.steering_would_help |= rehearsed.steering_would_help
-            node = cycle.position(rehearsed.pod)
-            if goal:
-                goal.give_up(pods)
-                cycle.refuse(Proposal(pods, REASON), rehearsed)
-                if node in self.refused or len(batch) > 1:
-                    self._given_up.add(node)
-            self.refused[node] = Keeper(rehearsed.detail, rehearsed.pod)
+            self._refuse(pods, rehearsed, layout, for_good=len(batch) > 1)
             return False
-        for node in batch:
-            self._carry_out(node, [trial for trial in rehearsed if cycle.position(trial.proposal.pods[0]) == node])
+        self._carry_out(rehearsed)
+        self.freed[batch] = [node not in survey.kept for node in batch]
+        survey.receivers[batch] = False
         return True
 
-    def _wait(self, pods: list[Pod], late: Rejection) -> None:
-        self.waiting[self._cycle.position(late.pod)] = Keeper(late.detail, late.pod)
-        # Only the gate can name the rule.
-        verdict = self._cycle.evaluate(Proposal([late.pod], REASON, {late.pod: frozenset()}))
-        self._cycle.refuse(Proposal(pods, REASON), verdict if isinstance(verdict, Rejection) else late)
+    def _why_later(self, pods: list[Pod]) -> Rejection | None:
+        cycle = self._cycle
+        if pods and cycle.horizon is not None and self._moves >= cycle.horizon:
+            return Rejection(pods[0], "strategy", "other nodes go first")
+        return next(filter(None, (cycle.why_stays(pod, now_only=True) for pod in pods)), None)
 
-    def _rehearse(self, pods: list[Pod], vacating: frozenset[str], goal: Goal | None) -> list[Trial] | Rejection:
+    def _refuse(self, pods: list[Pod], rejection: Rejection, layout: Layout | None, *, for_good: bool) -> None:
+        self.steering_would_help |= rejection.steering_would_help
+        node = self._cycle.position(rejection.pod)
+        if layout:
+            layout.give_up(pods)
+            self._cycle.refuse(Proposal(pods, REASON), rejection)
+            self._open[node] = not (for_good or node in self.refused)
+        lacks_room = rejection.fits_nowhere or rejection.detail == _NO_ROOM
+        obstacle = NOT_STEERED if rejection.steering_would_help else NO_ROOM if lacks_room else RULES
+        self.refused[node] = Keeper(rejection.detail, rejection.pod, (obstacle,))
+
+    def _rehearse(self, pods: list[Pod], layout: Layout | None) -> list[Trial] | Rejection:
         cycle, survey, trials = self._cycle, self.survey, []
+        elsewhere = survey.receivers & ~cycle.cluster.node_table.named(() if layout else self._vacating)
         for pod in pods:
-            roomy, in_use = survey.places_within(survey.room, pod), survey.in_use
-            choices = goal.targets(pod, in_use) if goal else [in_use | (survey.savings == 0)]
-            trial = self._aim(pod, roomy & choices[0], vacating)
-            if isinstance(trial, Rejection) and (roomy & choices[-1] & ~choices[0]).any():
-                trial = self._aim(pod, roomy & choices[-1], vacating)
+            in_use = survey.in_use
+            choices = layout.targets(pod, in_use) if layout else [in_use | (survey.savings == 0) | self._layout.opened]
+            exact = bool(layout and layout.is_bulky(pod))
+            trial = self._aim(pod, elsewhere & choices[0], exact=exact)
+            if isinstance(trial, Rejection) and (elsewhere & choices[-1] & ~choices[0]).any():
+                trial = self._aim(pod, elsewhere & choices[-1], exact=exact)
             if isinstance(trial, Rejection):
-                return trial
+                fits = (survey.within(survey.room, pod) & elsewhere & choices[-1]).any()
+                return trial if fits else Rejection(pod, "strategy", _NO_ROOM)
             cycle.commit(trial)
             trials.append(trial)
-            if goal:
-                goal.land(pod, self._landing(trial))
+            if layout:
+                layout.land(pod, cycle.cluster.node_table.position.get(trial.forecasts[0].likeliest or ""))
         if taken := next((pod for pod in pods if survey.in_use[cycle.position(pod)]), None):
-            return _rejection(taken, "a Pending pod would take its place")
+            return Rejection(taken, "strategy", "a Pending pod would take its place")
         return trials
 
-    def _aim(self, pod: Pod, targets: Mask, vacating: frozenset[str]) -> Trial | Rejection:
+    def _aim(self, pod: Pod, targets: Mask, *, exact: bool) -> Trial | Rejection:
         if not targets.any():
-            return _rejection(pod, "no node that stays has room for it")
-        proposal = Proposal([pod], REASON, {pod: names_of(self._cycle, targets)}, vacating)
+            return Rejection(pod, "strategy", _NO_ROOM)
+        proposal = Proposal([pod], REASON, {pod: self._names(targets.tobytes())}, self._vacating, paced=True)
         trial = self._cycle.evaluate(proposal)
-        if isinstance(trial, Rejection) or not (likeliest := trial.forecasts[0].likeliest):
+        if isinstance(trial, Rejection) or not exact or not (likeliest := trial.forecasts[0].likeliest):
             return trial
         # Later moves count on this one, so it is held to one node wherever the scheduler can be.
         if trial.forecasts[0].unlisted or np.count_nonzero(self._cycle.feasible(pod)) > ALWAYS_LOOKED_AT:
             return trial
-        exact = self._cycle.evaluate(replace(proposal, targets={pod: frozenset([likeliest])}))
-        return exact if isinstance(exact, Trial) else trial
+        held = self._cycle.evaluate(replace(proposal, targets={pod: frozenset([likeliest])}))
+        return held if isinstance(held, Trial) else trial
 
-    def _carry_out(self, node: int, trials: list[Trial]) -> None:
-        cycle, survey = self._cycle, self.survey
-        survey.receivers[node] = False
+    def _carry_out(self, trials: list[Trial]) -> None:
+        """Once a limit or a cap has held one pod back, the forecasts of the others no longer stand."""
+        cycle, survey, as_rehearsed = self._cycle, self.survey, True
+        last = {trial.proposal.pods[0].node_name: trial for trial in trials}
         for trial in trials:
             proposal, pod = trial.proposal, trial.proposal.pods[0]
-            if trial is trials[-1] and node not in survey.kept:
-                hold_for = self._args.hold_for.total_seconds()
-                proposal = replace(proposal, empties=frozenset([pod.node_name]), hold_for=hold_for)
-            verdict = cycle.evaluate(proposal)
+            if (node := cycle.position(pod)) not in survey.kept and trial is last[pod.node_name]:
+                hold_for, price = self._args.hold_for.total_seconds(), survey.prices.per_hour[node] or 0.0
+                empties = frozenset([pod.node_name])
+                proposal = replace(proposal, empties=empties, hold_for=hold_for, saves_per_hour=price)
+            verdict = cycle.repeat(trial, proposal) if as_rehearsed else cycle.evaluate(proposal)
+            as_rehearsed &= isinstance(verdict, Trial) and verdict.forecasts == trial.forecasts
             if isinstance(verdict, Trial):
                 cycle.commit(verdict)
+                self._moves += 1
             else:
                 cycle.refuse(proposal, verdict)
                 self.waiting[node] = survey.kept.setdefault(node, Keeper(verdict.detail, pod))
-                if (landing := self._landing(trial)) is not None:
-                    survey.set_aside(pod, landing)
-        self.freed[node] = node not in survey.kept
-
-    def _landing(self, trial: Trial) -> int | None:
-        return self._cycle.cluster.node_table.position.get(trial.forecasts[0].likeliest or "")
-
-
-def _rejection(pod: Pod, detail: str) -> Rejection:
-    return Rejection(pod, "strategy", detail)

@@ -30,7 +30,9 @@ class Problem:
     home: Ints
     """The node that each pod is on."""
     allowed: Mask
-    """For each pod, the other nodes that could take it if no other pod moved."""
+    """For each group of like pods, the other nodes that could take one of them if no other pod moved."""
+    group: Ints
+    """Each pod's row of `allowed`."""
     apart: Ints
     """Pods with the same number here, unless that is 0, cannot share a node."""
     room: Floats
@@ -90,11 +92,15 @@ class Packing:
         That is the pod itself where there is room to spare, or an undecided one that can take its place.
         """
         problem, size, planned = self.problem, self.problem.size[:, pod, None], self.at[pod]
-        is_open = problem.allowed[pod] & self.kept & ~self._occupied[problem.apart[pod]]
+        is_open = problem.allowed[problem.group[pod]] & self.kept & ~self._occupied[problem.apart[pod]]
         others = np.flatnonzero(self.undecided & (self.at != problem.home))
         nodes, shift = self.at[others], size - problem.size.take(others, axis=1)
         fitting = ((shift <= self.left.take(nodes, axis=1)) & (-shift <= self.left[:, planned, None])).all(axis=0)
-        fitting &= is_open[nodes] & problem.allowed[others, planned] & ~self._occupied[problem.apart[others], planned]
+        fitting &= (
+            is_open[nodes]
+            & problem.allowed[problem.group[others], planned]
+            & ~self._occupied[problem.apart[others], planned]
+        )
         partners = np.full(len(self.kept), NONE)
         partners[nodes[fitting]] = others[fitting]
         partners[is_open & (size <= self.left).all(axis=0)] = partners[planned] = pod
@@ -107,6 +113,16 @@ class Packing:
         if partner == NONE:
             self._patience = PATIENCE if self._relieve(self._patience) else max(2, self._patience // 2)
 
+    def take_room(self, pod: int, node: int) -> None:
+        """For a pod that was left at home, and has landed where the scheduler liked."""
+        self._move(pod, node)
+        self.undecided[pod] = False
+
+    def resize(self, left: Floats) -> None:
+        """Where a kept node now overflows, the undecided pods make way as far as they can."""
+        self.left[:, self.kept] = left[:, self.kept]
+        self._relieve(PATIENCE)
+
     def leave_at_home(self, pod: int) -> None:
         self._move(pod, self.problem.home[pod])
 
@@ -117,7 +133,7 @@ class Packing:
 
     def _place(self, pod: int) -> bool:
         problem = self.problem
-        nodes = np.flatnonzero(problem.allowed[pod] & self.kept & ~self._occupied[problem.apart[pod]])
+        nodes = np.flatnonzero(problem.allowed[problem.group[pod]] & self.kept & ~self._occupied[problem.apart[pod]])
         if len(nodes):
             left = (self.left.take(nodes, axis=1) - problem.size[:, pod, None]) * self.unit[:, None]
             # The roomiest node is the likeliest to be kept, and it is where the scheduler would put the pod.
@@ -147,7 +163,8 @@ class Packing:
         if not len(movers):
             return False
         partners = self._some(np.flatnonzero(moving & (self.at != node)), PARTNERS)
-        partners = partners[problem.allowed[partners, node] & ~self._occupied[problem.apart[partners], node]]
+        partners = partners[problem.allowed[problem.group[partners], node]]
+        partners = partners[~self._occupied[problem.apart[partners], node]]
         # A plain move is an exchange for nothing.
         places = np.concatenate((self.at[partners], self._some(nodes, PARTNERS)))
         change = np.zeros((len(movers), len(places)))
@@ -156,7 +173,8 @@ class Packing:
             here, there = -left[node], -left[places]
             change += weights[node] * (np.maximum(here - shift, 0) - max(here, 0))
             change += weights[places] * (np.maximum(there + shift, 0) - np.maximum(there, 0))
-        barred = ~problem.allowed[movers[:, None], places] | self._occupied[problem.apart[movers, None], places]
+        barred = ~problem.allowed[problem.group[movers, None], places]
+        barred |= self._occupied[problem.apart[movers, None], places]
         change[barred | (places == node)] = 0
         mover, place = divmod(int(change.argmin()), len(places))
         if change[mover, place] > -1e-9:

@@ -1,6 +1,6 @@
 """Which nodes to keep: those of the lowest cost, and then those that spare the most pods a move.
 
-First the nodes that offer least for their cost are emptied, one by one. Then up to two kept nodes at a time are traded
+First the nodes that offer least for their cost are emptied. Then up to two kept nodes at a time are traded
 for up to two others. Totals rule out most trades at once, and only the rest are put to the packing.
 """
 
@@ -15,10 +15,11 @@ import numpy as np
 from descheduler.cluster.node_table import Floats, Ints, Mask
 from descheduler.strategies.builtin.consolidate.packing import NONE, PATIENCE, Packing, Problem
 
-STEPS = 3000
+FEW_PODS = 500
+STEPS = 5000
 STEPS_PER_POD = 2
 TRADED_NODES = 20
-FAILED_TRADES = 12
+FAILED_TRADES = 24
 FAILURES_PER_NODE = 6
 STEPS_PER_LISTING = 20
 # Among equal nodes, those kept are scattered over the list, as the scheduler looks at only one stretch of it.
@@ -30,7 +31,7 @@ Trade = tuple[tuple[int, ...], tuple[int, ...]]
 
 def search(problem: Problem) -> Packing:
     packing = Packing(problem)
-    budget = STEPS + STEPS_PER_POD * len(problem.home)
+    budget = STEPS + STEPS_PER_POD * min(len(problem.home), FEW_PODS)
     _empty_greedily(packing, budget)
     for for_cost in (True, False):
         _trade(packing, packing.steps + budget, for_cost=for_cost)
@@ -38,8 +39,10 @@ def search(problem: Problem) -> Packing:
 
 
 def _empty_greedily(packing: Packing, last_step: int) -> None:
+    """In a large problem many at a time, or the same pods would be placed again and again."""
     problem = packing.problem
     untried = packing.kept & ~problem.fixed & (problem.cost > 0)
+    most_at_once = len(untried) if len(problem.home) > FEW_PODS else 1
     while True:
         spare = packing.spare
         untried &= (packing.capacity <= spare[:, None]).all(axis=0)
@@ -47,9 +50,13 @@ def _empty_greedily(packing: Packing, last_step: int) -> None:
             return
         # The less is spare of a resource, the more it is worth.
         worth = (packing.unit / (1 + spare * packing.unit) ** 2) @ packing.capacity[:, nodes] / problem.cost[nodes]
-        node = nodes[np.lexsort((nodes * _GOLDEN % 1, packing.pod_count[nodes], worth))[0]]
-        untried[node] = False
-        packing.change([node], [], PATIENCE if packing.steps < last_step else 0)
+        nodes = nodes[np.lexsort((nodes * _GOLDEN % 1, packing.pod_count[nodes], worth))[:most_at_once]]
+        within_half = (packing.capacity[:, nodes].cumsum(axis=1) <= spare[:, None] / 2).all(axis=0)
+        nodes = nodes[: max(1, np.count_nonzero(within_half))]
+        if packing.change(nodes.tolist(), [], PATIENCE if packing.steps < last_step else 0) or len(nodes) == 1:
+            untried[nodes] = False
+        else:
+            most_at_once = len(nodes) // 2
 
 
 def _trade(packing: Packing, last_step: int, *, for_cost: bool) -> None:

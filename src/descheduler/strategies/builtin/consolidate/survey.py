@@ -2,85 +2,89 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
+from descheduler.cluster.marks import AVOID
 from descheduler.cluster.node_table import Floats, Ints, Mask
-from descheduler.cluster.nodes import HOSTNAME
+from descheduler.cluster.nodes import HOSTNAME, ZONE, Toleration
 from descheduler.cluster.pods import Pod, Template
 from descheduler.scheduler.replacement import replacement_of
 from descheduler.scheduler.what_if import Tally, View
-from descheduler.strategies.builtin.consolidate.args import ConsolidateArgs
+from descheduler.strategies.builtin.consolidate.args import ConsolidateArgs, Prices
+from descheduler.strategies.builtin.consolidate.keepers import (
+    EXCLUDED,
+    NO_ROOM,
+    RULES,
+    TAKES_PODS,
+    Keeper,
+    obstacle_of,
+    why_not_removed,
+)
+from descheduler.strategies.builtin.consolidate.losses import Losses
 from descheduler.strategies.builtin.consolidate.packing import Problem
-from descheduler.strategies.protocol import Cycle
-from descheduler.strategies.room import Resources, places_for, why_immovable
+from descheduler.strategies.protocol import Cycle, Move, Obstacle
+from descheduler.strategies.room import Resources, why_immovable
 from descheduler.wording import span
 
 NAME = "Consolidate"
-
-# One search takes on the pods of the nodes that save most for each move: five times the cycle's limit, within these.
-FEWEST_PODS, MOST_PODS = 1000, 4000
-
-
-class Keeper(NamedTuple):
-    """Why a node stays in use."""
-
-    reason: str
-    pod: Pod | None = None
+FEW_REPLICAS = 4
+"""Where a workload has more, one pod in each zone stands for the others there."""
+_SOFT = ("PreferNoSchedule",)
 
 
-TAKES_PODS = Keeper("the node takes pods in this cycle")
+def keeping_pods(cycle: Cycle) -> Tally:
+    return cycle.what_if.tally(NAME, lambda: (t for t in cycle.cluster.replicas if t.keeps_node))
 
 
-def movable_pods(cycle: Cycle) -> Tally:
-    """The pods that keep their nodes in use: all but those of DaemonSets and static ones."""
-    return cycle.what_if.tally(NAME, lambda: (t for t in cycle.cluster.replicas if t.is_movable))
+def savings_of(cycle: Cycle, prices: Prices) -> Ints:
+    """What each node saves by being empty."""
+    removable = [why_not_removed(cycle.cluster, node) is None for node in cycle.cluster.nodes]
+    return prices.amounts * np.array(removable, np.bool_)
 
 
 class Survey:
-    def __init__(self, args: ConsolidateArgs, cycle: Cycle) -> None:
-        self._args, self._cycle, self._nodes = args, cycle, cycle.cluster.nodes
-        self._movable = movable_pods(cycle)
+    def __init__(self, args: ConsolidateArgs, cycle: Cycle, took_pods: Mask) -> None:
+        self._args, self._cycle, self._nodes, self._took_pods = args, cycle, cycle.cluster.nodes, took_pods
+        self._table, self._keeping, self._losses = cycle.cluster.node_table, keeping_pods(cycle), Losses(cycle)
         thresholds = args.target_thresholds or {}
         self.resources = Resources(cycle, (t for t in cycle.cluster.replicas if t.is_movable), also=thresholds)
         shares = np.array([[thresholds.get(name, 100)] for name in self.resources.names], np.float64)
-        self.limits: Floats = np.floor(self.resources.allocatable * shares / 100)
-        """How much each node may hold."""
-        self.savings = args.savings(cycle.cluster.node_table)
+        self._limits: Floats = np.floor(self.resources.allocatable * shares / 100)
+        self.prices = Prices(args.costs, self._nodes)
+        self.savings = savings_of(cycle, self.prices)
         self.kept: dict[int, Keeper] = {}
         """The nodes that are known to stay in use in this cycle."""
-        self.receivers: Mask = cycle.node_mask & (self.in_use | self._may_come_into_use())
+        # A soft taint marks an empty node as on its way out, whether it is ours or an autoscaler's.
+        may_open = (self._table.untolerated((), _SOFT) == 0) & ~self.prices.missing
+        self.receivers: Mask = cycle.node_mask & (self.in_use | may_open)
         self._coming = cache(lambda pod: replacement_of(cycle.cluster, pod).template or pod.template)
-        self.searched: set[int] = set()
-        """The nodes that a search has taken on."""
-        moves = [move for move in cycle.cluster.journal.moves if move.strategy == NAME]
-        self.begun = cycle.cluster.node_table.named(move.node for move in moves)
-        """The nodes that pods have been moved off before."""
-        since = cycle.now - args.hold_for.total_seconds()
-        self._took_pods = {move.landed or move.likeliest for move in moves if move.at > since}
-        # A half-empty node is not filled again: what holds it up may pass, such as a replica that is not Ready yet.
-        self.receivers &= ~cycle.cluster.node_table.named(move.node for move in moves if move.at > since)
+        self._size = cache(lambda template: self.resources.sizes([template]))
+        self._replica: dict[Template, Pod] = {}
+        self._why_immovable = cache(lambda pod: why_immovable(cycle, pod))
 
     @property
     def in_use(self) -> Mask:
-        return self._movable.on_nodes(View.LIVE) > 0
+        return self._keeping.on_nodes(View.LIVE) > 0
 
     @property
     def room(self) -> Floats:
-        return self.limits - self.resources.used(View.AFTER)
+        return self._limits - self.resources.used(View.AFTER)
 
     def pods_on(self, node: int) -> list[Pod]:
         """Those that would have to move, the largest first."""
         pods = self._cycle.pods_on(self._nodes[node])
-        return self.resources.largest_first(filter(self.keeps_its_node, pods))
+        return self.resources.largest_first(pod for pod in pods if pod.keeps_node and not pod.template.is_released)
 
-    def candidates(self) -> Iterator[tuple[int, list[Pod]]]:
+    def takes_pods(self, node: int, own: Collection[Pod]) -> bool:
+        return len(own) < int(self._keeping.on_nodes(View.LIVE)[node])
+
+    def candidates(self, among: Mask) -> Iterator[tuple[int, list[Pod]]]:
         """Nodes whose pods may all move, those that save most for each move first. Others are added to `kept`."""
-        counts = self._movable.on_nodes(View.LIVE).copy()
-        nodes = np.flatnonzero(self._cycle.node_mask & (counts > 0))
+        counts = self._keeping.on_nodes(View.LIVE).copy()
+        nodes = np.flatnonzero(among & self._cycle.node_mask & (counts > 0))
         for node in nodes[np.argsort(-self.savings[nodes] / counts[nodes], kind="stable")].tolist():
             if node not in self.kept:
                 pods = self.pods_on(node)
@@ -89,108 +93,124 @@ class Survey:
                 else:
                     yield node, pods
 
-    def problem(self, given_up: Container[int]) -> tuple[Problem, list[Pod]]:
+    def problem(self, among: Mask) -> tuple[Problem, list[Pod]]:
         """The problem as the what-if cluster stands, and its pods."""
-        room, limit = self.room, self._cycle.evictions_left
-        most = MOST_PODS if limit is None else min(max(5 * limit, FEWEST_PODS), MOST_PODS)
-        fixed = self.in_use | ~self.receivers | (self.savings == 0)
+        room, fixed = self.room, self.in_use | ~self.receivers | (self.savings == 0)
         pods: list[Pod] = []
+        groups: list[int] = []
+        rows: dict[Hashable, int] = {}
         allowed: list[Mask] = []
-        first: dict[Template, Pod] = {}
-        for node, own in self.candidates():
-            if node in given_up:
-                continue
-            places = [self._places(room, pod, first.setdefault(pod.template, pod)) for pod in own]
-            if stuck := next((pod for pod, nodes in zip(own, places, strict=True) if not nodes.any()), None):
-                self.kept[node] = Keeper(self._why_stuck(stuck, room), stuck)
+        apart: dict[Template, Hashable] = {}
+        for node, own in self.candidates(among):
+            for pod in own:
+                if rows.setdefault(self._likeness(pod, node), len(rows)) == len(allowed):
+                    allowed.append(self._places(room, pod, node, apart))
+            own_rows = [rows[self._likeness(pod, node)] for pod in own]
+            if stuck := next((pod for pod, row in zip(own, own_rows, strict=True) if not allowed[row].any()), None):
+                self.kept[node] = self._why_stuck(stuck, node, room)
                 continue
             fixed[node] = False
-            self.searched.add(node)
             pods += own
-            allowed += places
-            if len(pods) >= most:
-                break
-        matrix = np.array(allowed, np.bool_).reshape(len(pods), len(fixed))
+            groups += own_rows
+        matrix = np.array(allowed, np.bool_).reshape(len(allowed), len(fixed))
+        numbers: dict[Hashable, int] = {None: 0}
         problem = Problem(
             size=self.resources.sizes(map(self._coming, pods)),
             home=np.array([self._cycle.position(pod) for pod in pods], np.int64),
             allowed=matrix,
-            apart=self._apart(pods),
-            room=np.maximum(room, 0) * matrix.any(axis=0),
+            group=np.array(groups, np.int64),
+            apart=np.array([numbers.setdefault(apart[pod.template], len(numbers)) for pod in pods], np.int64),
+            room=np.maximum(room, 0) * matrix[sorted(set(groups))].any(axis=0),
             cost=self.savings,
             kind=np.unique(np.vstack((self.resources.allocatable, self.savings)), axis=1, return_inverse=True)[1],
             fixed=fixed,
         )
         return problem, pods
 
-    def places_within(self, room: Floats, pod: Pod) -> Mask:
-        within: Mask = self.receivers & (self.resources.sizes([self._coming(pod)]) <= room).all(axis=0)
+    def within(self, room: Floats, pod: Pod) -> Mask:
+        within: Mask = self.receivers & (self._size(self._coming(pod)) <= room).all(axis=0)
         within[self._cycle.position(pod)] = False
         return within
 
-    def set_aside(self, pod: Pod, node: int) -> None:
-        """Keep room for a pod that is to follow in a later cycle."""
-        self.limits[:, node] -= self.resources.sizes([self._coming(pod)])[:, 0]
-        self.kept.setdefault(node, Keeper("the node is to take pods in a later cycle"))
-
     def why_kept(self, node: int) -> Keeper:
-        if node in self.kept:
-            return self.kept[node]
-        if node not in self.searched:
-            return Keeper("other nodes save more for each move, and go first")
-        if self._movable.on_nodes(View.LIVE)[node] > len(self.pods_on(node)):
-            return TAKES_PODS
-        return Keeper("the nodes that stay have no room for all of its node's pods")
+        pods = self.pods_on(node)
+        no_room = Keeper("the nodes that stay have no room for all of its node's pods", obstacles=(NO_ROOM,))
+        return self.kept.get(node) or self._keeper(node, pods) or no_room
 
-    @staticmethod
-    def keeps_its_node(pod: Pod) -> bool:
-        return pod.template.is_movable and not (pod.finished or pod.terminating or pod.template.is_released)
+    def _likeness(self, pod: Pod, node: int) -> Hashable:
+        if len(self._cycle.cluster.replicas[pod.template]) <= FEW_REPLICAS:
+            return pod
+        return pod.template, self._table.topology(ZONE).codes[node], self._table.preference(pod.spec.node_rules)[node]
 
-    def _places(self, room: Floats, pod: Pod, first_replica: Pod) -> Mask:
-        places = places_for(self._cycle, pod, harmless=True) & self.places_within(room, pod)
+    def _places(self, room: Floats, pod: Pod, node: int, apart: dict[Template, Hashable]) -> Mask:
+        """For the first replica, also notes what keeps its like off each other's nodes. A rehearsal finds the rest."""
+        possible, lost, harmed = self._judged(room, pod, node)
+        places = possible & ~lost & ~harmed
+        if pod.template not in apart:
+            beside = (self._losses.replicas(pod) > 0) & self.within(room, pod) & self._cycle.open_to(pod)
+            shuns_its_like = beside.any() and not (places & beside).any()
+            apart[pod.template] = _exclusive(pod.template) or (pod.template if shuns_its_like else None)
+            if len(self._cycle.cluster.replicas[pod.template]) <= FEW_REPLICAS:
+                return places
         # Each replica alone might change its zone, but not all of them. So the search lets only one do that.
-        keys = [s.topology_key for s in pod.spec.spread if s.hard] + [t.topology_key for t in pod.spec.anti_affinity]
-        for key in keys if pod is not first_replica else ():
-            domains = self._cycle.cluster.node_table.topology(key).codes
-            if (same := places & (domains == domains[self._cycle.position(pod)])).any():
+        hard = [s.topology_key for s in pod.spec.spread if s.hard] + [t.topology_key for t in pod.spec.anti_affinity]
+        spans_zones = not pod.template.is_job and self._table.topology(ZONE).spanned(self._replica_nodes(pod)) > 1
+        for key in [ZONE] * spans_zones + hard:
+            domains = self._table.topology(key).codes
+            if (same := places & (domains == domains[node])).any():
                 places = same
         return places
 
-    def _why_stuck(self, pod: Pod, room: Floats) -> str:
-        if (places_for(self._cycle, pod) & self.places_within(room, pod)).any():
-            return "every other node that can take it would be worse by another strategy"
-        return "no other node can take it"
+    def _replica_nodes(self, pod: Pod) -> Ints:
+        return np.flatnonzero(self._losses.replicas(pod))
 
-    def _may_come_into_use(self) -> Mask:
-        """A soft taint marks an empty node as on its way out, whether it is ours or an autoscaler's."""
-        leaving = self._cycle.cluster.node_table.untolerated((), ("PreferNoSchedule",)) > 0
-        return ~leaving & ~np.array([self._args.lacks_price(node) for node in self._nodes], np.bool_)
+    def _judged(self, room: Floats, pod: Pod, node: int) -> tuple[Mask, Mask, Mask]:
+        """The other nodes that could take it; those on which it would lose; those that another strategy minds."""
+        cycle, table = self._cycle, self._table
+        # Our taint could not outweigh another soft one.
+        shunned = table.untolerated((*pod.spec.tolerations, Toleration(AVOID, "Exists")), _SOFT) > 0
+        with cycle.what_if.supposing():
+            cycle.what_if.evict(pod)
+            lost = table.none
+            for nodes, _ in self._losses.of(Move(pod, node, np.arange(len(table)))):
+                lost = lost | nodes
+            return cycle.feasible(pod) & cycle.usable(pod) & self.within(room, pod) & ~shunned, lost, cycle.harms(pod)
+
+    def _why_stuck(self, pod: Pod, node: int, room: Floats) -> Keeper:
+        possible, lost, _ = self._judged(room, pod, node)
+        if (possible & ~lost).any():
+            return Keeper("every other node that can take it would be worse by another strategy", pod, (RULES,))
+        if possible.any():
+            reason = "on every other node that can take it, its workload would lose a node, a zone or a preference"
+            return Keeper(reason, pod, (RULES,))
+        lacks_room = not (self.within(room, pod) & self._cycle.open_to(pod)).any()
+        has_choice = np.count_nonzero(self._cycle.open_to(pod) & self.receivers) > 1
+        return Keeper("no other node can take it", pod, (NO_ROOM if lacks_room and has_choice else RULES,))
 
     def _keeper(self, at: int, pods: list[Pod]) -> Keeper | None:
         """A lasting cause is named before a passing one."""
         node, least_age = self._nodes[at], self._args.min_node_age.total_seconds()
-        if not node.is_removable:
-            return Keeper("the node is annotated so that an autoscaler does not remove it")
         if not self.savings[at]:
-            return Keeper("the node costs nothing")
-        for pod in filter(self.keeps_its_node, self._cycle.cluster.pods_on(node.name)):
-            if not self._args.covers(pod.template):
-                return Keeper("its namespace is excluded by evictableNamespaces", pod)
-        if keeper := next((Keeper(reason, pod) for pod in pods if (reason := why_immovable(self._cycle, pod))), None):
-            return keeper
+            free = Keeper("the node costs nothing", obstacles=(Obstacle("a price of 0", ""),))
+            return why_not_removed(self._cycle.cluster, node) or free
+        excluded = (p for p in self._cycle.cluster.pods_on(node.name) if not self._args.covers(p.template))
+        reason = "its namespace is excluded by evictableNamespaces"
+        keepers = [Keeper(reason, pod, (EXCLUDED,)) for pod in excluded if pod.keeps_node]
+        # A node that stays anyway needs only to be explained, and there one replica may answer for all.
+        asked = (self._replica.setdefault(pod.template, pod) for pod in pods) if self._took_pods[at] else pods
+        answers = zip(pods, map(self._why_immovable, asked), strict=True)
+        rejections = filter(None, (self._why_immovable(pod) for pod, answer in answers if answer))
+        keepers += (Keeper(each.detail, each.pod, (obstacle_of(each),)) for each in rejections)
+        if keepers:
+            return keepers[0]._replace(obstacles=tuple(dict.fromkeys(keeper.obstacles[0] for keeper in keepers)))
         if least_age and (age := self._cycle.now - node.created) < least_age:
             return Keeper(f"the node is {span(age)} old, less than minNodeAge, {span(least_age)}")
-        if node.name in self._took_pods:
-            return Keeper("the node has lately taken pods, and no pod is moved twice")
-        return TAKES_PODS if len(pods) < self._movable.on_nodes(View.LIVE)[at] else None
-
-    def _apart(self, pods: list[Pod]) -> Ints:
-        """The common rules that keep pods off each other's nodes. The rehearsal finds the others."""
-        numbers: dict[object, int] = {None: 0}
-        return np.array([numbers.setdefault(_exclusive(pod.template), len(numbers)) for pod in pods], np.int64)
+        if self._took_pods[at]:
+            return Keeper("the node has taken pods of others, and no pod is moved twice", obstacles=(NO_ROOM,))
+        return TAKES_PODS if self.takes_pods(at, pods) else None
 
 
-def _exclusive(template: Template) -> object:
+def _exclusive(template: Template) -> Hashable:
     for term in template.spec.anti_affinity:
         if term.topology_key == HOSTNAME and term.selector.matches(template.labels):
             return term

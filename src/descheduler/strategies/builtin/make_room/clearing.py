@@ -62,8 +62,8 @@ class Running:
     def why_stays(self, pod: Pod, pending: Pod) -> str | None:
         if (pod.spec.priority or 0) > (pending.spec.priority or 0):
             return "it has a higher priority"
-        if reason := why_immovable(self._cycle, pod):
-            return reason
+        if rejection := why_immovable(self._cycle, pod):
+            return rejection.detail
         # Room is hardly ever gained within a cycle, and the gate has the last word.
         if (key := (pod.template, pod.node_name)) not in self._has_place:
             self._has_place[key] = bool(places_for(self._cycle, pod).any())

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from descheduler.cluster.pods import Pod
 from descheduler.strategies.builtin.topology_spread import averaging, improving
-from descheduler.strategies.builtin.topology_spread.constraints import Constraint, SpreadArgs
 from descheduler.strategies.protocol import Cycle, Strategy
+from descheduler.strategies.spread import Constraint, Skew, SpreadArgs, measure
 
 
 def nominate(args: SpreadArgs, cycle: Cycle) -> None:
@@ -16,7 +16,7 @@ def nominate(args: SpreadArgs, cycle: Cycle) -> None:
 def describe(args: SpreadArgs, cycle: Cycle, pod: Pod) -> str:
     facts = []
     for constraint in Constraint.carried_by(args, pod.template):
-        skew = improving.Skew(cycle, constraint)
+        skew = Skew(cycle, constraint)
         here = (
             f"its domain holds {skew.size_at(cycle.position(pod))}, the emptiest {skew.least}, the fullest {skew.most}"
         )
@@ -29,6 +29,6 @@ STRATEGY = Strategy(
     extension_point="balance",
     args=SpreadArgs,
     nominate=nominate,
-    measure=improving.measure,
+    measure=measure,
     describe=describe,
 )

@@ -17,9 +17,9 @@ import numpy as np
 from descheduler.cluster.node_table import Mask
 from descheduler.cluster.nodes import NodeRules
 from descheduler.cluster.pods import Pod, Template
-from descheduler.strategies.builtin.topology_spread.constraints import Constraint, SpreadArgs
 from descheduler.strategies.order import loses_work, priority
 from descheduler.strategies.protocol import Cycle
+from descheduler.strategies.spread import Constraint, SpreadArgs
 
 
 def nominate(args: SpreadArgs, cycle: Cycle) -> None:

@@ -1,0 +1,74 @@
+"""Why a node stays in use: one cause in words, and all of them by kind."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.nodes import CONTROL_PLANE, DO_NOT_DISRUPT, Node
+from descheduler.cluster.pods import DO_NOT_EVICT, SAFE_TO_EVICT, Pod
+from descheduler.strategies.protocol import Obstacle, Rejection
+
+NO_ROOM = Obstacle("a lack of room on the others", "")
+RULES = Obstacle("their pods' own rules, zones and preferences", "")
+TIME = Obstacle("what passes with time", "")
+NOT_STEERED = Obstacle("the scheduler, which would spread their pods", "moves.steer: true")
+EXCLUDED = Obstacle("excluded namespaces", "evictableNamespaces")
+
+_DISABLE = "podProtections.defaultDisabled: [{}]"
+_ENABLED = "podProtections.extraEnabled without {}"
+_NOT_SELECTED = "pods that DefaultEvictor does not select"
+_BY_RULE = {
+    "systemCritical": Obstacle("system-critical pods", _DISABLE.format("SystemCriticalPods")),
+    "priorityThreshold": Obstacle("pods of a high priority", "a higher priorityThreshold"),
+    "localStorage": Obstacle("pods with local storage", "scratchVolumes, for the volumes that hold no data"),
+    "pvc": Obstacle("pods with claims", _ENABLED.format("PodsWithPVC")),
+    "withoutPDB": Obstacle("pods without a disruption budget", _ENABLED.format("PodsWithoutPDB")),
+    "resourceClaims": Obstacle("pods with resource claims", _ENABLED.format("PodsWithResourceClaims")),
+    "noOwner": Obstacle("pods without an owner", "a controller for each"),
+    "labelSelector": Obstacle(_NOT_SELECTED, "a wider labelSelector"),
+    "namespaceLabelSelector": Obstacle(_NOT_SELECTED, "a wider namespaceLabelSelector"),
+    "minReplicas": Obstacle("workloads with few replicas", "a lower minReplicas"),
+    "noEvictionPolicy": Obstacle("pods that opt out", "removing their annotation"),
+    "honorOptOuts": Obstacle("pods that opt out", "removing their annotation"),
+    "disruptionBudget": Obstacle("disruption budgets that allow no eviction", "a maxUnavailable of 1 or more"),
+    "maxUnavailablePerWorkload": Obstacle("workloads that have replicas down", "mending those"),
+    "failedMove": Obstacle("moves that failed", "see descheduler history"),
+    "nodeFit": RULES,
+    "placement": Obstacle("pods that would be lost or cannot be forecast", ""),
+}
+
+
+class Keeper(NamedTuple):
+    reason: str
+    pod: Pod | None = None
+    obstacles: tuple[Obstacle, ...] = (TIME,)
+
+
+TAKES_PODS = Keeper("the node takes pods in this cycle", obstacles=(NO_ROOM,))
+
+
+def obstacle_of(rejection: Rejection) -> Obstacle:
+    if rejection.rule != "minAvailablePerWorkload":
+        return _BY_RULE.get(rejection.rule, TIME)
+    owner = rejection.pod.template.controller
+    kind = owner.kind if owner and not owner.custom else "operators' pod"
+    if kind == "ReplicaSet" and "cannot surge" not in rejection.detail:
+        return Obstacle("single replicas", "moves.surge: WhenNeeded")
+    cause = "single replicas that cannot surge" if kind == "ReplicaSet" else f"single {kind}s"
+    return Obstacle(cause, 'a second replica, or the annotation descheduler/allow-outage: "true"')
+
+
+def why_not_removed(cluster: Cluster, node: Node) -> Keeper | None:
+    """An autoscaler would leave it running, so emptying it saves nothing."""
+    if any(label in node.labels for label in CONTROL_PLANE):
+        return Keeper("the node belongs to the control plane", obstacles=(Obstacle("the control plane", ""),))
+    annotated = (Obstacle("annotations that stop an autoscaler", "removing the annotation"),)
+    if not node.is_removable:
+        return Keeper("the node is annotated so that an autoscaler does not remove it", obstacles=annotated)
+    for pod in cluster.pods_on(node.name):
+        if not pod.template.is_movable and not pod.finished:
+            for key, value in ((DO_NOT_DISRUPT, "true"), (DO_NOT_EVICT, "true"), (SAFE_TO_EVICT, "false")):
+                if pod.template.annotations.get(key) == value:
+                    return Keeper(f"it is annotated {key}, so an autoscaler does not remove the node", pod, annotated)
+    return None
