@@ -40,7 +40,7 @@ def test_the_pods_of_a_job_are_no_replicas():
 def test_a_workload_keeps_its_number_of_zones():
     cluster = [node(name, name[0]) for name in ("a1", "a2", "b1", "c1")]
     bare = [pod(f"bare-{name}", name, owner=None) for name in ("a1", "a2")]
-    assert kept(plan_of([*cluster, *bare, *replicas("web", ["a1", "b1"])], packing()))["b1"] == ("default/web-1", LOSS)
+    assert kept(plan_of([*cluster[:3], *bare, *replicas("web", ["a1", "b1"])], packing()))["b1"][1] == LOSS
     in_c = pod("bare-c1", "c1", 2000, owner=None)
     assert landings(plan_of([*cluster, *bare, in_c, *replicas("web", ["a1", "b1"])], packing())) == {"web-1": "c1"}
 

@@ -16,7 +16,7 @@ from descheduler.cluster.pods import Pod
 from descheduler.cluster.workloads import TEMPLATE_HASH
 from descheduler.planning.gate.admission import Candidate, Stage, objection_to
 from descheduler.planning.gate.gate import Gate, PlayedTrial
-from descheduler.planning.gate.guards import in_trouble, outside_windows
+from descheduler.planning.gate.guards import in_trouble, opted_out, outside_windows
 from descheduler.planning.gate.scope import scopes_of, steps_of
 from descheduler.planning.gate.state import CycleState
 from descheduler.planning.results import CycleSoFar, Eviction, Method, Objection, Operation, Rule
@@ -40,7 +40,7 @@ class Recheck:
 
         None if `may_start` says no to those forecasts. It then does not count.
         """
-        if objection := paused_now(self._state.policy, operation, now):
+        if objection := paused_now(self._state.policy, self.cluster, operation, now):
             return objection
         current: dict[Pod, Pod] = {}
         for eviction in operation.evictions:
@@ -113,12 +113,15 @@ class Recheck:
         return self._state.holds.pause or self._trouble(by.guards) or by.why_idle() or by.why_out_of_scope(pod)
 
 
-def paused_now(policy: Policy, operation: Operation, now: datetime) -> Objection | None:
-    """The one guard that can turn against an operation while the cluster stays as it is."""
+def paused_now(policy: Policy, cluster: Cluster, operation: Operation, now: datetime) -> Objection | None:
+    """What can turn against an operation while the cluster stays as it is: the policy's windows, and a team's own."""
     steps = steps_of(policy)
-    for proposer in {eviction.proposer for eviction in operation.evictions}:
-        if cause := outside_windows(steps[proposer][0].guards, now):
+    for eviction in operation.evictions:
+        guards = steps[eviction.proposer][0].guards
+        if cause := outside_windows(guards, now):
             return Objection(Rule.STRATEGY, cause)
+        if shut := opted_out(guards, eviction.pod, cluster, now.timestamp()):
+            return Objection(shut.rule, f"{eviction.pod}: {shut.detail}")
     return None
 
 

@@ -68,7 +68,7 @@ class Checker:
         self._invalid |= after.phase in ENDS and after.followed
 
     def paused(self, operation: Operation) -> Objection | None:
-        return paused_now(self._policy, operation, self._clock.moment())
+        return paused_now(self._policy, self._source.last, operation, self._clock.moment())
 
     def confirm(
         self, operation: Operation, may_start: Callable[[Operation], bool], *, as_planned: bool
