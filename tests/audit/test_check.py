@@ -152,13 +152,12 @@ def test_spare_nodes_are_named_under_either_goal_and_freed_under_cost():
         assert "free 2 of 3 nodes" in summary(result)
 
 
-def test_a_large_cluster_gets_a_trial_of_packing_and_an_upper_bound(monkeypatch):
+def test_a_large_cluster_gets_only_an_upper_bound(monkeypatch):
     monkeypatch.setattr(room, "SMALL_CLUSTER", 5)
-    monkeypatch.setattr(room, "TRIAL_MOVES", 2)
     names = [f"n{index}" for index in range(10)]
     result = checked([*map(node, names), *singles(*names)])
     (finding,) = result.findings
-    assert (finding.subject.count(","), result.packing) == (1, (None, 8))
+    assert (finding.subject, result.packing) == ("up to 8 of 10", (None, 8))
     assert summary(result).endswith("packing could free up to 8 of 10 nodes.")
 
 
@@ -180,10 +179,10 @@ def test_the_headline_for_cost_says_so_if_no_node_would_be_freed():
     assert summary(result) == "1 finding, for which the suggested policy would move no pod; no node would be freed."
 
 
-def test_a_large_cluster_that_rests_with_nodes_to_spare_gets_the_upper_bound(monkeypatch):
+def test_a_large_cluster_is_packed_to_the_end_if_that_is_the_goal(monkeypatch):
     monkeypatch.setattr(room, "SMALL_CLUSTER", 2)
     cluster = [*NODES, node("n3"), *singles("n1"), *workload("a", ["n2"]), *workload("b", ["n3"])]
-    assert checked(cluster, Goal.COST).packing == (1, 2)
+    assert checked(cluster, Goal.COST).packing == (1, None)
 
 
 @pytest.mark.parametrize("goal", Goal)

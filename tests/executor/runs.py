@@ -123,7 +123,8 @@ class Run:
                 self.progress.before_planning(cluster := self.source.rebuild())
                 planned = plan(cluster, self.policy, self.clock.moment(), so_far=self.progress.so_far())
                 self.progress.untried = len(planned.evictions)
-                if self._executor(changes).execute(planned.operations):
+                self.journal.set_goals(planned.goals)
+                if self._executor(changes).execute(planned.operations, lasting=planned.lasting_taints):
                     return
 
     def _executor(self, changes):

@@ -77,6 +77,13 @@ def test_a_window_that_has_closed_stops_the_operation():
     assert "no window" in recheck(BEFORE, document).confirm(operation, NOW + timedelta(seconds=61)).detail
 
 
+def test_a_teams_own_window_that_has_closed_stops_the_operation():
+    cluster = [*RETIRING, *workload("web", ["old"], annotations={"descheduler/window": "0 8 * * * 1m"})]
+    document = draining({"honorOptOuts": True}, None)
+    (operation,) = plan_of(cluster, document).operations
+    assert recheck(cluster, document).confirm(operation, NOW + timedelta(seconds=61)).rule is Rule.OPT_OUT
+
+
 def test_a_pod_that_was_found_gone_is_unavailable_before_the_cluster_shows_it():
     (operation,) = plan_of(BEFORE, DOCUMENT).operations
     gone = cluster_of(BEFORE).pod("default", "web-1")

@@ -6,7 +6,7 @@ from descheduler import Cluster, DeschedulerError, Rule, cluster_of, plan, polic
 from descheduler.cluster.objects import Kind
 from descheduler.cluster.pods import ALLOW_OUTAGE, DO_NOT_EVICT, PREFER_NO_EVICTION, WINDOW
 from descheduler.planning.needs import needs
-from testbed.builders import NOW, merged, namespace, node, policy, workload
+from testbed.builders import NOW, merged, namespace, node, pod, policy, workload
 from tests.planned import IMPROVE, details, evicted, landings, plan_of, rules
 from tests.planning.moving import KEEP_UP, RETIRING, draining, methods, single
 
@@ -96,7 +96,8 @@ def test_on_any_node_stays_within_the_pool():
 
 
 def test_a_pool_is_packed_though_another_profile_spreads_its_own():
-    cluster = [*POOLS, *in_pool("web", ["web1", "web2"]), *in_pool("data", ["data1", "data2"])]
+    cluster = [*POOLS, *in_pool("web", ["web1", "web2"]), *in_pool("data", ["data1"])]
+    cluster += [pod("bare", "data2", owner=None)]
     profiles = [profile_for("web", RemoveDuplicates={}), profile_for("data", Consolidate={})]
     (eviction,) = plan_of(cluster, policy(profiles=profiles, guards=IMPROVE, moves={"steer": True})).evictions
     assert eviction.workload == "default/ReplicaSet/data"

@@ -155,7 +155,7 @@ def test_a_large_set_of_taints_is_not_repeated_for_each_of_many_operations():
 
 def test_what_consolidation_frees_and_saves_is_the_same_in_a_plan_and_a_simulation():
     nodes = [node(name, labels={"type": "m"}) for name in ("n1", "n2", "n3")]
-    cluster = cluster_of([*nodes, *workload("web", ["n2", "n3"]), pod("bare", "n1", owner=None)])
+    cluster = cluster_of([*nodes, *workload("web", ["n2"]), *workload("api", ["n3"]), pod("bare", "n1", owner=None)])
     packing = policy(Consolidate={"costs": {"label": "type", "perHour": {"m": 0.25}}})
     packing["profiles"][0]["plugins"] = {"balance": {"enabled": ["Consolidate"]}}
     rules = policy_of({**packing, "moves": {"steer": True}})

@@ -154,14 +154,14 @@ def test_the_alerts_on_moves_are_quiet_until_their_trouble_is_recorded(tmp_path)
 
         expect("Stalled")
 
-        recorder.move_ended(eviction, record_of(eviction, MoveOutcome.SUCCEEDED))
-        recorder.move_ended(eviction, record_of(eviction, MoveOutcome.UNDONE), called_off=True)
+        recorder.move_ended(record_of(eviction, MoveOutcome.SUCCEEDED), None)
+        recorder.move_ended(record_of(eviction, MoveOutcome.UNDONE, called_off=True), None)
         metrics.replacements.add("main", "any", "moved", "right", amount=20)
         metrics.replacements.add("main", "any", "moved", "wrong", amount=3)
         expect()
         assert all(answer(panel["targets"][0]["expr"]) for panel in PANELS if "Moves" in panel["title"])
 
-        recorder.move_ended(eviction, record_of(eviction, MoveOutcome.UNDONE))
+        recorder.move_ended(record_of(eviction, MoveOutcome.UNDONE), None)
         metrics.replacements.add("main", "any", "moved", "wrong", amount=3)
         for _ in range(2):
             recorder.cluster_seen(cluster_of([*manifests, released("late", 1)]), replace(plan, paused=True))

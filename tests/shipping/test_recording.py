@@ -4,11 +4,13 @@ import subprocess
 
 import pytest
 
+from descheduler import cluster_of
 from descheduler.cluster.journal import Failure, Journal, MoveOutcome
 from descheduler.controller.telemetry.metrics import Metrics
 from descheduler.controller.telemetry.recorder import Recorder
 from descheduler.kube.auth.credentials import connect
 from descheduler.kube.events import EventWriter
+from descheduler.moves.view import ClusterView
 from descheduler.planning import planner
 from descheduler.policy.files.load import policy_of
 from descheduler.reading.snapshot import cluster_of
@@ -43,7 +45,7 @@ def test_an_eviction_is_logged_with_its_method_and_whether_it_is_an_outage(metri
 )
 def test_a_move_is_counted_and_a_failure_warned_of(metrics, caplog, outcome, warns):
     (eviction,) = plan_of(CLUSTER, TAINTS).evictions
-    Recorder(metrics, None).move_ended(eviction, record_of(eviction, MoveOutcome(outcome), detail="no room"))
+    Recorder(metrics, None).move_ended(record_of(eviction, MoveOutcome(outcome), detail="no room"), None)
     assert metrics.moves.read() == {("main", "RemovePodsViolatingNodeTaints", "evict", outcome): 1}
     assert [line.fields["cause"] for line in caplog.records if line.levelname == "WARNING"] == ["no room"] * warns
 
@@ -105,9 +107,11 @@ def test_kubectl_describes_a_move_with_its_deployment(lab):
     events = EventWriter(client, warnings.append, 1)
     recorder = Recorder(Metrics(dry_run=False, interval=1), events)
 
-    (eviction,) = see(recorder, lab.load([*NODES, deployment, replica_set, pod])).evictions
-    recorder.move_ended(eviction, record_of(eviction, MoveOutcome.SUCCEEDED, landed="n1"))
-    recorder.move_ended(eviction, record_of(eviction, MoveOutcome.FAILED, detail="it never got Ready"))
+    stored = lab.load([*NODES, deployment, replica_set, pod])
+    (eviction,), cluster = see(recorder, stored).evictions, cluster_of(stored)
+    owner = ClusterView.of(cluster).workload(eviction.workload).owner
+    recorder.move_ended(record_of(eviction, MoveOutcome.SUCCEEDED, landed="n1"), owner)
+    recorder.move_ended(record_of(eviction, MoveOutcome.FAILED, detail="it never got Ready"), owner)
     events.close(lambda: 10)
     client.close()
 

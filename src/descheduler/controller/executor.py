@@ -99,7 +99,7 @@ class Executor:
         self._turns = self._taint_changes = 0
         with self.source.recording() if self._follows else nullcontext(deque[Change]()) as self._changes:
             try:
-                if leftovers:
+                if leftovers is not None:
                     self._take_up(leftovers)
                 elif self.settings:
                     self._taints.adopt(tainted_in_use(self.source.last, self.settings.journal))

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.nodes import ZONE
+from descheduler.cluster.nodes import CONTROL_PLANE, ZONE
 from descheduler.policy.evictor_args import DEFAULT_EVICTOR
 from descheduler.policy.files.load import policy_of
 from descheduler.policy.model import Policy, Surge
@@ -22,7 +22,6 @@ Document = dict[str, Any]
 
 OVERUSED_ABOVE_AVERAGE = 20
 NEVER_OVERUSED_UP_TO = 50
-_CONTROL_PLANE = tuple(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master"))
 
 
 class Goal(StrEnum):
@@ -81,7 +80,7 @@ OF_WORKLOADS = (
 def even_load(cluster: Cluster) -> Check:
     """Underused is up to the average of the nodes that take ordinary pods, and overused is well above it."""
     table = cluster.node_table
-    roles = [key for key in _CONTROL_PLANE if table.topology(key).labelled.any()]
+    roles = [key for key in CONTROL_PLANE if table.topology(key).labelled.any()]
     selector = ",".join(f"!{key}" for key in roles)
     # Where every node is of the control plane, they are the workers too.
     selector = selector if table.selected(parse_selector(selector)).any() else ""
@@ -104,6 +103,9 @@ def document(checks: Sequence[Check], *, surge: bool = True, steer: bool = True)
         if trouble is Trouble.LOAD:
             # A single replica would take the risk of its outage to another node or zone, for a small gain.
             evictor["args"]["minReplicas"] = 2
+        if PACK in checks and strategy == ZONES.strategy:
+            # The scheduler spreads a large workload only roughly, and each doubtful landing would keep a node.
+            args = args | {"tolerancePercent": 10 if "topologyKey" in args else 20}
         scope = {"nodeSelector": selector} if selector else {}
         profile = profiles.setdefault(name, {"name": name, **scope, "pluginConfig": [evictor], "plugins": {}})
         profile["pluginConfig"].append({"name": strategy, "args": args} if args else {"name": strategy})
