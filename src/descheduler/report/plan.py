@@ -134,7 +134,7 @@ def print_tiles(page: Page, plans: Sequence[Plan], effects: Effects) -> None:
         *([("Saved a month", round(hourly * HOURS_A_MONTH), "")] if hourly is not None else []),
         ("Evictions", len(evictions), ""),
         *((_WOULD[fate], pods, fate) for fate, pods in fates_of(evictions).items()),
-        ("Outages", sum(eviction.outage for eviction in evictions), ""),
+        ("Outages", sum(e.outage for e in evictions) + len(page.basis.damage.down if page.basis.damage else ()), ""),
         ("Held back at the end" if plans[1:] else "Held back", _held(plans[-1]), ""),
     ]
     page.figure("tiles", tiles=tiles)

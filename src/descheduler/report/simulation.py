@@ -63,7 +63,8 @@ def evictions_of(simulation: Simulation) -> list[Eviction]:
 def print_simulation(simulation: Simulation, page: Page) -> None:
     plans = plans_of(simulation)
     effects = effects_of(*plans)
-    page.title(_headline(simulation, effects), scope(plans[0], page.basis.now))
+    lost = f"{count(len(damage.down), 'workload')} would go down. " if (damage := page.basis.damage) else ""
+    page.title(lost + _headline(simulation, effects), scope(plans[0], page.basis.now))
     print_tiles(page, plans, effects)
     _print_assumptions(page)
     print_nodes(page, effects)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from descheduler.cluster.cluster import Cluster
@@ -15,6 +15,7 @@ from descheduler.planning.gate.scope import scopes_of
 from descheduler.planning.gate.state import CycleState
 from descheduler.planning.losses.rescheduling import Stranding
 from descheduler.planning.results import CycleSoFar, Method, Rule
+from descheduler.policy.model import Guards
 from descheduler.scheduler.replacement import replacement_of
 from descheduler.strategies.protocol import Proposal, Rejection
 
@@ -55,6 +56,13 @@ class _Drain:
         answer = self._admission.admit_in_time([Candidate(self._scope, pod, "")])
         return answer if isinstance(answer, Rejection) else answer[0]
 
+    def resists_eviction(self, pod: Pod) -> bool:
+        """Whether a plain eviction, under no guard, would take its workload down or be refused."""
+        allowances = self._admission.allowances
+        return allowances.takes_last_ready(pod) or bool(
+            allowances.objection(pod, Guards(), paced=False, may_go_down=True)
+        )
+
     def place(self, pod: Pod) -> Rejection | None:
         others = frozenset(self.state.cluster.node_table.position) - {pod.node_name}
         answer = self._gate.evaluate(self._scope, Proposal([pod], "", {pod: others}))
@@ -73,15 +81,15 @@ def upgrade_of(cluster: Cluster, now: datetime, stranded: Mapping[Pod, Stranding
             answers.append(answer)
         elif pod not in stranded and _is_doubtful(cluster, answer) and (rejection := drain.place(pod)):
             answers.append(rejection)
-        elif answer.method is Method.SURGE:
+        elif answer.method is Method.SURGE and drain.resists_eviction(pod):
             surging.add(name)
         for each in (each for each in answers if isinstance(each, Rejection) and each.rule not in _PASSING):
             blockers.setdefault((name, Rule(each.rule)), Blocker(name, Rule(each.rule), each.detail))
     for pod, stranding in stranded.items():
-        blocker = Blocker(name := plain.state.workloads.name_of(pod), Rule.PLACEMENT, stranding.detail)
+        name = plain.state.workloads.name_of(pod)
+        detail = f"no other node takes its pod on {pod.node_name}: {stranding.detail}"
         if pod.template.owners:
-            blocker = replace(blocker, detail=f"no other node takes its pod on {pod.node_name}: {stranding.detail}")
-            blockers.setdefault((name, Rule.PLACEMENT), blocker)
+            blockers.setdefault((name, Rule.PLACEMENT), Blocker(name, Rule.PLACEMENT, detail))
     blocked = {name for name, _ in blockers}
     return Upgrade(tuple(blockers[key] for key in sorted(blockers)), tuple(sorted(surging - blocked)))
 

@@ -20,7 +20,7 @@ from descheduler.report.phrases import count
 from descheduler.report.shares import grouped
 
 _MOVES = "The suggested moves fix it"
-_ANY = dict(zip(LossKind, ("a zone", "all spot nodes", "a node", "the nodes asked about"), strict=True))
+_ANY = dict(zip(LossKind, ("a zone", "all spot nodes", "a node", "those nodes"), strict=True))
 _CAUSES = {
     Cause.NO_OWNER: ("nothing recreates the pod", "Run it under a controller"),
     Cause.ORDER: ("an earlier pod is not Ready", "Get that pod Ready"),
@@ -88,14 +88,14 @@ def _room(damage: Damage, zones: tuple[str, ...]) -> str:
 
 
 def of_risks(risks: Sequence[Risk]) -> Iterator[Concern]:
-    """Each workload is named once for each effect, with the remedy for the worst loss that has it."""
+    """Each workload is named once for each effect, with the remedy for the worst loss that moves leave."""
     entries = (entry for risk in risks for entry in entries_of(risk))
     for first, *others in sorted(grouped(entries, lambda entry: entry[:2]).values(), key=lambda own: own[0][:2]):
         losses = {entry.risk.loss for entry in (first, *others)}
         kinds = [words for kind, words in _ANY.items() if any(loss.kind is kind for loss in losses)]
-        remedies = {entry.workload: entry.remedy for entry in reversed([first, *others])}
+        remedies = {e.workload: e.remedy for e in sorted(reversed([first, *others]), key=lambda e: e.remedy != _MOVES)}
         common = Counter(remedies.values()).most_common()
-        advice = ". ".join(f"{text} (for {number:,})" if common[1:] else text for text, number in common[:2])
+        advice = ". ".join(f"For {n:,}: {text}" if common[1:] else text for text, n in common[:2])
         effect = first.effect.format(
             ("their nodes" if kinds[2:] else " or ".join(kinds)) if len(losses) > 1 else first.risk.loss.name
         )

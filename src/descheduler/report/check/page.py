@@ -142,7 +142,7 @@ def _print_risks(page: Page, audit: Audit) -> None:
         _draw_zones(page, audit)
     for risk in (risk for risk in wide if risk.loss.kind is LossKind.SPOT):
         if more := sorted({*risk.after.down} - {*risk.today.down}):
-            problem = f"The moves put {len(more):,} more wholly on spot nodes, by their choice or need"
+            problem = f"The moves put {count(len(more), 'other')} wholly on spot nodes, by their choice or need"
             _print_concerns(page, [Concern(9, problem, more, "")], 0)
     if unknown := sorted({name for risk in audit.risks for name in risk.today.unknown}):
         _print_concerns(page, [Concern(9, "There is no forecast for", unknown, "")], 1)
