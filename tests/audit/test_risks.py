@@ -170,6 +170,11 @@ def test_a_pod_that_must_leave_may_go_to_spot_nodes_if_there_are_no_others(old):
     assert simulated(cluster, Request(nodes=frozenset({"old"})), NOW).drained == ("old",)
 
 
+def test_spot_nodes_count_as_room_for_an_upgrade():
+    cluster = [node("regular"), node("spot", labels=SPOT), *deployment("web", ["regular"])]
+    assert checked(cluster).upgrade.blockers == ()
+
+
 def test_the_upgrade_names_what_a_drain_would_leave():
     data = {"volumes": [{"name": "db", "emptyDir": {}}]}
     cluster = [

@@ -125,7 +125,7 @@ def test_a_namespace_is_told_of_no_pod_of_another():
 
 
 def test_kept_nodes_are_grouped_by_cause_and_an_opened_node_counts_against_the_saving():
-    critical, single = Obstacle("system-critical pods", "lift the protection"), Obstacle("single StatefulSets", "")
+    critical, single = Obstacle("system-critical pods", "allow them"), Obstacle("single StatefulSets", "")
     keeping = [(single,), (critical, single), (critical,), (critical,)]
     nodes = (
         NodeOutcome("large", True, 2.0),
@@ -134,8 +134,8 @@ def test_kept_nodes_are_grouped_by_cause_and_an_opened_node_counts_against_the_s
     )
     result = replace(eventful(), nodes=nodes)
     assert (
-        "The change saves 1.50 an hour, or 1,095.00 a month. 3 nodes are kept by system-critical pods. Lift the "
-        "protection. That could free up to 2, which nothing else keeps. 2 nodes are kept by single StatefulSets."
+        "The change saves 1.50 an hour, or 1,095.00 a month. 3 nodes are kept by system-critical pods. To lift that: "
+        "allow them. That could free up to 2, which nothing else keeps. 2 nodes are kept by single StatefulSets."
     ) in words(printed(result))
     document = as_json(result)
     assert (document["opened"], document["savedPerHour"], len(document["kept"])) == (["small"], 1.5, 4)

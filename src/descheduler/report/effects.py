@@ -10,7 +10,7 @@ from descheduler.cluster.marks import AVOID
 from descheduler.planning.results import Method, Operation, Plan
 from descheduler.report.node_use import gpus_of
 from descheduler.report.page import FAINT, Page
-from descheduler.report.phrases import count, price, sentence
+from descheduler.report.phrases import count, price
 from descheduler.strategies.protocol import NodeOutcome, Obstacle
 
 MOST_NAMES = 12
@@ -110,9 +110,9 @@ def print_nodes(page: Page, effects: Effects, most: int = MOST_NAMES) -> None:
         besides = f", not counting {count(unpriced, 'node')} with no price" if unpriced else ""
         page.line(f"{'The change' if opened else 'Removing them'} saves {price(hourly)}{besides}.", indent=2)
     for (cause, remedy), names, only in effects.obstacles[:most]:
-        gain = f" That could free up to {only:,}, which nothing else keeps." if only and remedy else ""
+        gain = f" That could free up to {only:,}, which nothing else keeps." if only else ""
         kept = f"{count(len(names), 'node')} {'are' if names[1:] else 'is'} kept by {cause}. "
-        page.line(kept, (sentence(remedy) + gain, FAINT), indent=2)
+        page.line(kept, (remedy and f"To lift that: {remedy}.{gain}", FAINT), indent=2)
     others = [node for node in effects.kept if not node.obstacles]
     for node in others[:MOST_GROUPS]:
         page.line(f"{node.name} is kept{node.kept_by and f' by {node.kept_by}'}: ", (node.reason, FAINT), indent=2)

@@ -10,6 +10,7 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pods import Pod
 from descheduler.planning.drain.request import Allowed, Request
 from descheduler.planning.gate.admission import Admission, Candidate
+from descheduler.planning.gate.destinations import Destinations
 from descheduler.planning.gate.gate import Gate
 from descheduler.planning.gate.scope import scopes_of
 from descheduler.planning.gate.state import CycleState
@@ -47,7 +48,9 @@ class _Drain:
     """Each pod is asked about as if it were the first to go."""
 
     def __init__(self, cluster: Cluster, allowed: Allowed, now: datetime) -> None:
-        self.state = CycleState(cluster, Request(allowed=allowed).policy, now, heeds_journal=False)
+        self.state = state = CycleState(cluster, Request(allowed=allowed).policy, now, heeds_journal=False)
+        # A drain would have cordoned the node, and then its pods may go to spot nodes.
+        state.destinations = Destinations(state.forecaster.what_if, state.workloads, state.now, allows_spot=True)
         (self._scope,) = scopes = scopes_of(self.state)
         self._admission = Admission(self.state, CycleSoFar(), checking_again=False)
         self._gate = Gate(self.state, scopes, CycleSoFar())

@@ -27,7 +27,7 @@ Unusable = tuple[Mask, str]
 
 
 class Destinations:
-    def __init__(self, what_if: WhatIf, workloads: Workloads, now: float) -> None:
+    def __init__(self, what_if: WhatIf, workloads: Workloads, now: float, *, allows_spot: bool = False) -> None:
         self._what_if, self._workloads, self._now = what_if, workloads, now
         self._cluster, self._table = what_if.cluster, what_if.table
         self._mixed = [key for key in _PLATFORM_LABELS if len({*self._table.topology(key).values} - {None}) > 1]
@@ -39,7 +39,7 @@ class Destinations:
         self._node_count = cache(lambda name: len({pod.node_name for pod in workloads.pods_of(name)} - {""}))
         self._proven = cache(self._platforms_in_use)
         self._spot: Mask = np.array([bool(spot_label(node)) for node in self._table.nodes], np.bool_)
-        self._has_spot = bool(self._spot.any())
+        self._minds_spot = not allows_spot and bool(self._spot.any())
 
     def unusable(self, pod: Pod) -> list[Unusable]:
         """Ask once the pod is off its node. One that is not Ready loses nothing by coming back there."""
@@ -82,7 +82,7 @@ class Destinations:
         """A cloud can take back all spot nodes at once. A pod may ask for one, or have no other choice."""
         table, spec = self._table, coming.spec
         if (
-            not self._has_spot
+            not self._minds_spot
             or self._spot[own]
             or not pod.status.ready
             or spec.runs_once

@@ -93,7 +93,7 @@ def of_risks(risks: Sequence[Risk]) -> Iterator[Concern]:
     for first, *others in sorted(grouped(entries, lambda entry: entry[:2]).values(), key=lambda own: own[0][:2]):
         losses = {entry.risk.loss for entry in (first, *others)}
         kinds = [words for kind, words in _ANY.items() if any(loss.kind is kind for loss in losses)]
-        remedies = {e.workload: e.remedy for e in sorted(reversed([first, *others]), key=lambda e: e.remedy != _MOVES)}
+        remedies = {e.workload: e.remedy for e in sorted([*others[::-1], first], key=lambda e: e.remedy != _MOVES)}
         common = Counter(remedies.values()).most_common()
         advice = ". ".join(f"For {n:,}: {text}" if common[1:] else text for text, n in common[:2])
         effect = first.effect.format(
