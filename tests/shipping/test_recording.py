@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 
-from descheduler import cluster_of
 from descheduler.cluster.journal import Failure, Journal, MoveOutcome
 from descheduler.controller.telemetry.metrics import Metrics
 from descheduler.controller.telemetry.recorder import Recorder
