@@ -28,7 +28,7 @@ _READ_VERSION_EVERY = 600.0
 class LiveView:
     """Watches the required kinds from the start, and each helpful kind from when a pod calls for it.
 
-    `on_changes` gets every change since the first list, each on its kind's thread.
+    `on_changes` gets every change since the first list but a quota's usage, each on its kind's thread.
     """
 
     def __init__(self, client: Client, needs: Needs, timing: Timing | None = None) -> None:
@@ -131,11 +131,14 @@ class LiveView:
         for kind in sorted(helpful_kinds(templates) | self._needs.wanted):
             self._follow(kind)
 
+    def _announce(self, changes: list[Change]) -> None:
+        self.on_changes([change for change in changes if not _is_quota_usage(*change)])
+
     def _follow(self, kind: Kind) -> None:
         if kind not in self._feeds and not self._stopped:
             required, timed = kind in self._needs.required, self._needs.condition_times
             helpful = self._follow_helpful if kind in (Kind.POD, Kind.NODE) else lambda objects: None
-            subscriber = Subscriber(self._lock, helpful, lambda changes: self.on_changes(changes))
+            subscriber = Subscriber(self._lock, helpful, self._announce)
             self._feeds[kind] = Feed(
                 self._client, kind, subscriber, self._timing, required=required, condition_times=timed
             )
