@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from descheduler.cluster.selectors import EVERYTHING
 from descheduler.planning.drain.outcome import Drain
 from descheduler.planning.drain.request import Allowed
 from descheduler.planning.results import Eviction, Method, Refusal, Rule
@@ -13,6 +14,7 @@ from descheduler.report.as_json import Document, eviction_json, refusal_json
 from descheduler.report.page import BAD, CODE, FAINT, GOOD, STRONG, Page, Words
 from descheduler.report.phrases import count, destination
 from descheduler.report.shares import grouped
+from descheduler.scheduler.forecast import Fate
 from descheduler.wording import some_of
 
 _FLAGS = {
@@ -22,7 +24,7 @@ _FLAGS = {
     "no_fit": "--require-fit=false",
 }
 _CHANGES: dict[Rule, tuple[Words, ...]] = {
-    Rule.LOCAL_STORAGE: ("if the volume is scratch, name it in ", ("--scratch-volumes", CODE)),
+    Rule.LOCAL_STORAGE: ("name the volumes that are scratch in ", ("--scratch-volumes", CODE)),
     Rule.MIN_AVAILABLE: ("give it a second replica",),
     Rule.BUDGET: ("change the budget, or get the pods that it counts healthy",),
     Rule.MAX_UNAVAILABLE: ("get its other replicas Ready",),
@@ -63,7 +65,8 @@ def print_drain(drain: Drain, page: Page) -> None:
     print_remaining(drain, page)
     if nodes := drain.request.nodes:
         would, others = "would be" if drain.simulated else "are", sorted(nodes.difference(drain.drained))
-        page.heading("Nodes", f": {len(drain.drained):,} of {len(nodes):,} {would} drained")
+        of = "" if drain.request.pod_selector == EVERYTHING else " of the pods that match"
+        page.heading("Nodes", f": {len(drain.drained):,} of {len(nodes):,} {would} drained{of}")
         for label, names in (("Drained", drain.drained), ("Not drained", others)):
             if names:
                 page.line(f"{label}: {some_of(names, 20)}", indent=2)
@@ -84,7 +87,9 @@ def print_remaining(drain: Drain, page: Page) -> None:
         page.line(str(workload), (f": {count(len(pods), 'pod')} on {nodes}", FAINT), indent=2)
         for first, *_ in list(grouped(pods, attrgetter("rule")).values()):
             page.line((f"{first.detail[:1].upper()}{first.detail[1:]}.", BAD), indent=4)
-            if remedy := _remedy(first, drain.lets_go.get(first.pod.uid)):
+            if further := drain.despite_flags.get(first.pod.uid):
+                page.line((f"No flag would let it go: {further.detail}.", BAD), indent=4)
+            if remedy := _remedy(further or first, drain.lets_go.get(first.pod.uid)):
                 page.line("To let it go, ", *remedy, ".", indent=4)
 
 
@@ -96,7 +101,7 @@ def _remedy(refusal: Refusal, allowed: Allowed | None) -> tuple[Words, ...]:
     if allowed and allowed.no_fit:
         rest = " ".join(flags_of(replace(allowed, no_fit=False, force=refusal.rule in _FORCED)))
         adding: tuple[Words, ...] = (" and pass ", (rest, CODE)) if rest else ()
-        return "add a node that can take it", *adding, "; or ", *passing
+        return "add a node that can take it", *adding, "; or, if an autoscaler will, ", *passing
     return (*passing, "; or ", *change) if change and len(flags) == 1 else passing
 
 
@@ -106,6 +111,8 @@ def _headline(drain: Drain) -> str:
     moves, stay = drain.evictions, len(drain.remaining)
     surges, outages = sum(each.method is Method.SURGE for each in moves), sum(each.outage for each in moves)
     how = [f"{surges:,} by surge"] * bool(surges) + [f"{outages:,} with an outage"] * bool(outages)
+    if waiting := sum(each.forecast.fate is Fate.PENDING for each in moves if drain.simulated):
+        how.append(f"{waiting:,} with no room until a node is added")
     verbs = ("would move", "would stay") if drain.simulated else ("moved", "stayed")
     moved = f"{count(len(moves), 'pod') if moves else 'No pod'} {verbs[0]}" + "".join(f", {each}" for each in how)
     return f"{moved}; {stay:,} {verbs[1]}." if stay else f"{moved}."
@@ -123,9 +130,15 @@ def _print_moves(drain: Drain, page: Page) -> None:
 
 
 def _route(drain: Drain, evictions: Sequence[Eviction]) -> str:
-    places = (drain.landed.get(each.pod.uid) or destination(each.forecast, each.node) for each in evictions)
-    pods = f"{count(len(evictions), 'pod')} " if len(evictions) > 1 else ""
-    return f"{pods}-> {some_of(list(dict.fromkeys(places)), 2)}"
+    places = (drain.landed.get(each.pod.uid) or _expected_place(each) for each in evictions)
+    return f"{count(len(evictions), 'pod')} -> {some_of(list(dict.fromkeys(places)), 2)}"
+
+
+def _expected_place(eviction: Eviction) -> str:
+    forecast = eviction.forecast
+    if forecast.fate is Fate.PENDING:
+        return "a node yet to be added" + ", unless it preempts other pods" * forecast.could_preempt
+    return forecast.likeliest or destination(forecast, eviction.node)
 
 
 def _manner(evictions: Sequence[Eviction]) -> list[Words]:

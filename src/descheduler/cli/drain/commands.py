@@ -39,7 +39,11 @@ class MoveFlags:
         bool, Parameter(name=["--delete-emptydir-data", "--delete-local-data"], help="Also take pods with local data.")
     ] = False
     force: Annotated[
-        bool, Parameter(help="Also take pods that nothing would recreate, that opted out, or whose Job would fail.")
+        bool,
+        Parameter(
+            help="Also take pods that nothing would recreate, that opted out, or whose Job would fail. "
+            "With --require-fit=false, also those whose replacement could preempt others."
+        ),
     ] = False
     retry_failed: Annotated[bool, Parameter(help="Ignore the holds of moves that failed before this run.")] = False
     scratch_volumes: Annotated[
@@ -110,6 +114,8 @@ def move(
     from descheduler.planning.drain.request import nodes_named
     from descheduler.policy.selector_text import is_object_name
 
+    if to is not None and not to.strip():
+        raise DeschedulerError("--to is empty, which would match every node")
     named = None if to is None else to.removeprefix("node/")
     matching = None if named and is_object_name(named) else _selector("--to", to or "")
 

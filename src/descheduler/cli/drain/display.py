@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 
 from rich.console import Console, Group
@@ -39,7 +40,8 @@ class Display(Recorder):
         self._drawn_at = 0.0
 
     def close(self) -> None:
-        self._live.stop()
+        with suppress(OSError):
+            self._live.stop()
 
     def expect(self, preview: Drain) -> None:
         self._expected = self._gone + len(preview.evictions)
@@ -49,7 +51,9 @@ class Display(Recorder):
             self._live.start()
 
     def say(self, line: str) -> None:
-        tell(line)
+        # A closed pipe or terminal must not stop a move half-way.
+        with suppress(OSError):
+            tell(line)
 
     def in_progress(self, moves: Iterable[Move]) -> None:
         followed = [move for move in moves if move.followed and not move.is_beginning]
@@ -63,7 +67,8 @@ class Display(Recorder):
             rows = [f"  {move.record.pod}: {_doing(move)}" for move in followed[:_MOST_ROWS]]
             total = f"{self._count()} pods moved, {len(followed):,} under way"
             lines = (Text(printable(line), overflow="ellipsis", no_wrap=True) for line in (total, *rows))
-            self._live.update(Group(*lines), refresh=True)
+            with suppress(OSError):
+                self._live.update(Group(*lines), refresh=True)
 
     def move_ended(self, record: MoveRecord, owner: Owner | None) -> None:
         super().move_ended(record, owner)

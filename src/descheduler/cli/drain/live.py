@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from descheduler.cli.streams import warn
@@ -39,10 +41,11 @@ def on_the_cluster(flags: MoveFlags, request: Request, resolve: Resolver, timeou
         return f"the --timeout of {span(timeout)} ran out" if shutdown.timed_out else "the command was interrupted"
 
     with ExitStack() as closing:
-        closing.enter_context(logs.as_sentences(lambda line: warn([line])))
+        closing.enter_context(logs.as_sentences(_warn))
         client = connect(str(flags.source.kubeconfig or ""), flags.source.context, search=True, qps=_QPS, burst=_QPS)
         closing.enter_context(client)
         closing.enter_context(shutdown.on_signals(timeout))
+        closing.enter_context(_hangup_as_interrupt())
         source, events = WatchedSource(client, clock, SINGLE_RUN), EventWriter(client, logs.warning, 1)
         display = Display(events)
         mover = Mover(client=client, source=source, clock=clock, recorder=display)
@@ -68,3 +71,22 @@ def on_the_cluster(flags: MoveFlags, request: Request, resolve: Resolver, timeou
             why_stopped=why_stopped,
         ).run()
         return result, Basis(cluster_name=client.context or str(client.route)), shutdown.was_signalled
+
+
+def _warn(line: str) -> None:
+    with suppress(OSError):
+        warn([line])
+
+
+@contextmanager
+def _hangup_as_interrupt() -> Iterator[None]:
+    """A drain is often run over ssh. Under nohup it goes on."""
+    hangup = getattr(signal, "SIGHUP", None)
+    if hangup is None or signal.getsignal(hangup) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(hangup, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        yield
+    finally:
+        signal.signal(hangup, signal.SIG_DFL)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from functools import cache
 
 from descheduler.cluster.changes import cordon
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.nodes import ZONE
+from descheduler.cluster.nodes import CORDONED, ZONE, Toleration
 from descheduler.cluster.pods import Pod
 from descheduler.cluster.workloads import Workloads
 from descheduler.planning.aftermath import carried_out
@@ -20,6 +21,7 @@ from descheduler.wording import some_of
 CAME_BACK = "it came to the node during the drain, and no pod is moved twice"
 _NOWHERE_LEFT = "no other node is left that takes pods"
 _EVERYTHING = Allowed(outage=True, local_data=True, force=True, no_fit=True)
+_BEYOND_FLAGS = (Rule.STRATEGY, Rule.TERMINATING, Rule.ALREADY_TRIED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,8 @@ class Drain:
     """By the UID of each evicted pod, where its replacement went."""
     lets_go: Mapping[str, Allowed] = field(default_factory=dict)
     """By the UID of a pod that stays, the further flags that it needs, if some would do."""
+    despite_flags: Mapping[str, Refusal] = field(default_factory=dict)
+    """Otherwise, another rule that would keep it even with all of them."""
     failures: tuple[str, ...] = ()
     refused: bool = False
     """Nothing is to be changed at all."""
@@ -55,7 +59,7 @@ def simulated(cluster: Cluster, request: Request, now: datetime) -> Drain:
         if not _staying(after, request):
             break
     result = concluded(after, request, last, evictions, simulated=True)
-    if _leaves_no_node(before, request) and any(each.rule is Rule.PLACEMENT for each in result.remaining):
+    if result.remaining and _leaves_no_node(before, request):
         remaining = _refusals(before, _staying(before, request), last, Objection(Rule.PLACEMENT, _NOWHERE_LEFT))
         remaining = tuple(replace(each, rule=Rule.PLACEMENT, detail=_NOWHERE_LEFT) for each in remaining)
         lets_go = {each.pod.uid: Allowed(no_fit=True) for each in remaining}
@@ -80,13 +84,15 @@ def concluded(
     pods = _staying(cluster, request) if simulated else request.pods_in(cluster)
     rule = Rule.FAILED_MOVE if last.paused else Rule.STRATEGY
     remaining = _refusals(cluster, pods, last, Objection(rule, otherwise or last.skipped or "it was not reached"))
+    lets_go, despite_flags = _remedies(cluster, request, last.now, remaining)
     return Drain(
         request=request,
         simulated=simulated,
         evictions=tuple(evictions),
         remaining=remaining,
         drained=tuple(sorted(request.nodes - {pod.node_name for pod in pods})),
-        lets_go=_flags_needed(cluster, request, last.now, remaining),
+        lets_go=lets_go,
+        despite_flags=despite_flags,
         warnings=last.warnings,
     )
 
@@ -106,30 +112,40 @@ def _refusals(cluster: Cluster, pods: list[Pod], last: Plan, otherwise: Objectio
     return tuple(refusal(pod) if pod.terminating else known.get(pod.uid) or refusal(pod) for pod in pods)
 
 
-def _flags_needed(
+def _remedies(
     cluster: Cluster, request: Request, now: datetime, remaining: Iterable[Refusal]
-) -> dict[str, Allowed]:
-    """A pod needs a flag if it goes with all of them, and stays without that one."""
+) -> tuple[dict[str, Allowed], dict[str, Refusal]]:
+    """`lets_go` and `despite_flags`. A pod needs a flag if it goes with all of them, and stays without that one."""
+
+    @cache
+    def planned(allowed: Allowed) -> Plan:
+        return plan(cluster, replace(request, allowed=allowed).policy, now)
 
     def going(allowed: Allowed) -> set[str]:
-        return {each.pod.uid for each in plan(cluster, replace(request, allowed=allowed).policy, now).evictions}
+        return {each.pod.uid for each in planned(allowed).evictions}
 
-    held = {
-        each.pod.uid for each in remaining if each.rule not in (Rule.STRATEGY, Rule.TERMINATING, Rule.ALREADY_TRIED)
-    }
+    held = {each.pod.uid: each.rule for each in remaining if each.rule not in _BEYOND_FLAGS}
     unset = [each.name for each in fields(Allowed) if not getattr(request.allowed, each.name)]
-    if not (held and unset and (hopeful := held & going(_EVERYTHING))):
-        return {}
+    if not (held and unset):
+        return {}, {}
+    further = {r.pod.uid: r for r in planned(_EVERYTHING).refusals if held.get(r.pod.uid, r.rule) is not r.rule}
+    if not (hopeful := held.keys() & going(_EVERYTHING)):
+        return {}, further
     without = {name: going(replace(_EVERYTHING, **{name: False})) for name in unset}
     needed = {uid: [name for name in unset if uid not in without[name]] for uid in hopeful}
-    # If either of two would do, a surge has no room where an eviction has.
-    return {uid: Allowed(**dict.fromkeys(names or ["outage"], True)) for uid, names in needed.items()}
+    # Either of two may do, as where a surge has no room but an eviction has. Or what held the pod has passed.
+    for uid in (uid for uid, names in needed.items() if not names and uid not in going(request.allowed)):
+        needed[uid] = [name for name in unset if uid in going(replace(request.allowed, **{name: True}))][:1]
+    return {uid: Allowed(**dict.fromkeys(names, True)) for uid, names in needed.items() if names}, further
 
 
 def _leaves_no_node(cluster: Cluster, request: Request) -> bool:
+    """Where every node is tainted for some pods, any that is left counts."""
     table = cluster.node_table
-    takes_pods = table.ready & ~table.cordoned & table.tolerated(())
-    return bool(request.nodes) and not request.allowed.no_fit and not takes_pods.any()
+    left, untainted = table.ready & ~table.cordoned, table.tolerated((Toleration(CORDONED.key, "Exists"),))
+    if (untainted & table.named(request.nodes)).any():
+        left = left & untainted
+    return bool(request.nodes) and not request.allowed.no_fit and not left.any()
 
 
 def _zones_given_up(before: Cluster, after: Cluster, evictions: Iterable[Eviction]) -> list[str]:
@@ -139,4 +155,4 @@ def _zones_given_up(before: Cluster, after: Cluster, evictions: Iterable[Evictio
 
     then, now = Workloads(before), Workloads(after)
     names = sorted(name for name in {each.workload for each in evictions} if 0 < zones(now, name) < zones(then, name))
-    return [f"these may end up in fewer zones, as they cannot be steered back: {some_of(names, 5)}"] if names else []
+    return [f"these are expected to end up in fewer zones than now: {some_of(names, 5)}"] if names else []

@@ -25,10 +25,11 @@ from descheduler.policy.model import (
     Step,
     Surge,
 )
+from descheduler.scheduler.forecast import Fate
 from descheduler.scheduler.settings import SchedulerSettings
 from descheduler.strategies.args import Args, Wants
 from descheduler.strategies.builtin import drain_nodes
-from descheduler.strategies.protocol import Cycle, Measure, Proposal, Strategy, against_source
+from descheduler.strategies.protocol import Cycle, Measure, Proposal, Rejection, Strategy, against_source
 
 MOST_TAINTS = 100
 
@@ -140,8 +141,12 @@ def _nominate(args: _MoveArgs, cycle: Cycle) -> None:
         cycle.hold_back(pod, reason, "it has finished")
     elif not cycle.why_stays(pod) and (cause := cycle.why_not_on(pod, args.targets)):
         cycle.hold_back(pod, reason, cause)
+    elif isinstance(verdict := cycle.evaluate(proposal), Rejection):
+        cycle.refuse(proposal, verdict)
+    elif verdict.forecasts[0].lost or verdict.forecasts[0].fate is Fate.NOT_REPLACED:
+        cycle.hold_back(pod, reason, "nothing would recreate it, so it would be deleted and not moved")
     else:
-        cycle.submit(proposal)
+        cycle.commit(verdict)
 
 
 def _measure(args: _MoveArgs, cycle: Cycle) -> Measure:

@@ -11,12 +11,17 @@ import numpy as np
 from pydantic import Field
 
 from descheduler.cluster.node_table import Mask
-from descheduler.cluster.nodes import CORDONED, ZONE, Node
+from descheduler.cluster.nodes import CORDONED, HOSTNAME, ZONE, Node
 from descheduler.cluster.pods import Pod
 from descheduler.cluster.workloads import Workloads
 from descheduler.strategies.args import ScopedArgs, Switch, Wants
 from descheduler.strategies.protocol import Cycle, Measure, Proposal, Rejection, Strategy, Trial, against_source
 from descheduler.strategies.room import names_of
+
+_TIED = (
+    "it must share a node with {}, and neither can go first: evict both, as kubectl drain does, "
+    "or make the affinity a preferred one"
+)
 
 
 class DrainNodesArgs(ScopedArgs):
@@ -79,6 +84,9 @@ class _Mover:
             self._refilled[self._workloads.name_of(pod)].update([zone] if isinstance(verdict, Trial) else [])
         if not isinstance(verdict, Trial):
             verdict = cycle.evaluate(anywhere)
+        if isinstance(verdict, Rejection) and (partner := self._tied_to(pod)) and not cycle.why_stays(pod):
+            cycle.hold_back(pod, reason, _TIED.format(partner))
+            return False
         if isinstance(verdict, Rejection) and not self._args.require_fit:
             verdict = cycle.evaluate(replace(anywhere, require_fit=False))
         if isinstance(verdict, Rejection):
@@ -86,6 +94,17 @@ class _Mover:
             return False
         cycle.commit(verdict)
         return True
+
+    def _tied_to(self, pod: Pod) -> Pod | None:
+        """A pod that it must share a node with, if all such pods are to go too. No new node would help it."""
+        cluster = self._cycle.cluster
+        for term in (each for each in pod.spec.affinity if each.topology_key == HOSTNAME):
+            selected = (other for each in cluster.templates.selected_by_term(term) for other in cluster.replicas[each])
+            others = [each for each in selected if each is not pod and each.node_name and not each.terminating]
+            others = [each for each in others if not each.finished]
+            if others and not (cluster.node_table.named(each.node_name for each in others) & ~self._draining).any():
+                return next((each for each in others if each.node_name == pod.node_name), None)
+        return None
 
     def _zone_at_stake(self, pod: Pod) -> str | None:
         """Its zone, if its workload spans several and would have no other pod there."""
