@@ -41,6 +41,8 @@ def served_metrics():
     metrics.loop_duration.observe(1)
     metrics.strategy_duration.observe(1, *"ab")
     metrics.moves.add(*"abcd")
+    metrics.in_progress.add("a")
+    metrics.unstable.add(*"abc")
     metrics.overdue.add("a")
     metrics.planned.add(*"ab")
     metrics.held_back.add(*"abc")
