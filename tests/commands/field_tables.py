@@ -15,11 +15,13 @@ from descheduler.strategies.table import BUILT_IN
 from descheduler.wording import span
 
 PACKING = ("Consolidate", "MakeRoom")
+ELSEWHERE = (*PACKING, "DrainNodes")
 PAGES = {
     "policy.md": [PolicySpec, ProfileSpec, Plugins, EvictorArgs, MetricsProvider, MoveArgs, SchedulerSpec],
     "guards.md": [GuardArgs, WindowArgs],
-    "strategies.md": [strategy.args for name, strategy in BUILT_IN.items() if name not in PACKING],
+    "strategies.md": [strategy.args for name, strategy in BUILT_IN.items() if name not in ELSEWHERE],
     "packing.md": [BUILT_IN[name].args for name in PACKING],
+    "draining.md": [BUILT_IN["DrainNodes"].args],
 }
 OPENED = {
     *("metricsCollector", "podProtections", "config", "PodsWithPVC", "priorityThreshold", "pauseWhen"),

@@ -1,8 +1,12 @@
 """What the chart grants for a policy and its flags."""
 
-import pytest
+from dataclasses import replace
 
-from tests.shipping.rendering import ELECTED, LOOP, chart, grants, kinds, notes, profiles
+import pytest
+import yaml
+
+from descheduler.policy.files.load import load_policy, parse_policy
+from tests.shipping.rendering import ELECTED, LOOP, ROOT, chart, grants, kinds, notes, policy_text, profiles
 
 ADMISSION = {"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}
 SURGE_AND_STEER = {"moves": {"surge": "WhenNeeded", "steer": True}}
@@ -122,3 +126,14 @@ def test_roles_can_be_extended_or_left_to_you():
     assert grants(chart(rbac={"extraRules": [extra]})) - grants(chart()) == PRIORITIES
     own = chart(rbac={"create": False}, serviceAccount={"create": False}, deschedulerPolicy=SURGE_AND_STEER)
     assert kinds(own) == {"ConfigMap", "CronJob"}
+
+
+def test_the_example_for_drains_is_served_whole_with_a_role_that_can_surge_but_not_cordon():
+    example = ROOT / "examples" / "helping-drains.yaml"
+    objects = chart(**LOOP, deschedulerPolicy=yaml.safe_load(example.read_text()))
+    served, written = parse_policy(policy_text(objects)), load_policy(example)
+    assert served.profiles == written.profiles
+    assert replace(served.moves, journal=written.moves.journal) == written.moves
+    assert grants(objects) - grants(chart(**LOOP)) == {"patch pods", *FOR_SURGE}
+    assert "watch nodes" in grants(objects)
+    assert kinds(objects) >= ADMISSION
