@@ -111,6 +111,12 @@ def test_a_replacement_of_high_priority_strands_the_pod_that_it_preempts():
     assert (found["down"], found["stranded"]) == (["default/Deployment/api"], [WEB])
 
 
+def test_preemption_spares_a_pod_with_a_budget_if_another_will_do():
+    pods = [*workload("db", ["b1"], 2000), budget("db", 0), *deployment("web", ["b1"], 1500)]
+    found = risk([ZONES[0], ZONES[2], *pods, *deployment("api", ["a1"], 2000, spec={"priority": 100})])
+    assert found["stranded"] == [WEB]
+
+
 def test_jobs_and_daemons_do_not_go_down_and_a_bare_pod_does_not_come_back():
     pods = [*workload("job", ["a1"], kind="Job"), *workload("agent", ["a1"], kind="DaemonSet")]
     found = risk([*ZONES, *pods, pod("bare", "a1", owner=None)])

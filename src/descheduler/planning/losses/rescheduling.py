@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from enum import StrEnum
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from descheduler.scheduler.what_if import View, WhatIf, priority_of
 
 SCORED_UP_TO = 3000
 """In a cluster of more pods, replacements go to the emptiest nodes that pass the filters. Scores cost the most."""
+_PREEMPTION_CANDIDATES = 100
 
 
 class Cause(StrEnum):
@@ -207,35 +209,50 @@ class Rescheduler:
         return list(nodes.tolist())
 
     def _preempt(self, template: Template, left: Mask, landings: Landings) -> list[int]:
-        """The node whose least important pods make way, if there is one."""
-        what_if, framework = self._what_if, self._framework(template)
+        """The node whose pods make way, if there is one. Budgets count most, and then priority."""
         if priority_of(template) <= self._least_priority:
             return []
-
-        def victims(node: int) -> list[Pod]:
-            pods = (pod for pod in self._cluster.pods_on(self._table.nodes[node].name) if not pod.finished)
-            lesser = (pod for pod in pods if priority_of(pod.template) < priority_of(template))
-            return sorted((pod for pod in lesser if not what_if.has_evicted(pod)), key=_importance)
-
-        # The scheduler too looks at only so many nodes.
-        nodes = np.flatnonzero(framework.preemptible(template, View.AFTER) & left)[:100].tolist()
-        options = []
-        for node in nodes:
-            with what_if.supposing():
-                for count, pod in enumerate(pods := victims(node), 1):
-                    what_if.evict(pod)
-                    if framework.feasible(template, View.AFTER)[node]:
-                        options.append(((priority_of(pod.template), count), node, pods[:count]))
-                        break
-            if options and self._is_large:
-                break
-        if not options:
+        nodes = np.flatnonzero(self._framework(template).preemptible(template, View.AFTER) & left).tolist()
+        found = ((node, pods) for node in nodes[:_PREEMPTION_CANDIDATES] if (pods := self._victims(template, node)))
+        if not (options := dict(islice(found, 1 if self._is_large else None))):
             return []
-        _, node, taken = min(options, key=lambda option: option[0])
-        for pod in taken:
-            what_if.evict(pod)
-        landings.update((pod, _PREEMPTED) for pod in taken if pod.template.is_movable)
+
+        def harm(node: int) -> tuple[float, ...]:
+            budget, priority, age = self._importance(options[node][0])
+            # Among equals the scheduler takes any, so the victims do not all come from one node.
+            return budget, priority, len(options[node]), age, self._what_if.leaving[node]
+
+        node = min(options, key=harm)
+        for pod in options[node]:
+            self._what_if.evict(pod)
+        landings.update((pod, _PREEMPTED) for pod in options[node] if pod.template.is_movable)
         return [node]
+
+    def _victims(self, template: Template, node: int) -> list[Pod]:
+        """The most important first. All lesser pods are taken off, and then each is spared that can be."""
+        what_if, framework = self._what_if, self._framework(template)
+        pods = (pod for pod in self._cluster.pods_on(self._table.nodes[node].name) if not pod.finished)
+        lesser = [
+            pod for pod in pods if priority_of(pod.template) < priority_of(template) and not what_if.has_evicted(pod)
+        ]
+        victims = []
+        with what_if.supposing():
+            for pod in (lesser := sorted(lesser, key=self._importance, reverse=True)):
+                what_if.evict(pod)
+            if not framework.feasible(template, View.AFTER)[node]:
+                return []
+            for pod in lesser:
+                mark = what_if.mark()
+                what_if.place(pod, node)
+                if not framework.feasible(template, View.AFTER)[node]:
+                    what_if.roll_back(mark)
+                    victims.append(pod)
+        return victims
+
+    def _importance(self, pod: Pod) -> tuple[int, int, float]:
+        """A budget that has a disruption to spare today may have none after the loss."""
+        strictness = (1 if budget.disruptions_allowed else 2 for budget in self._found.budgets_of(pod.template))
+        return max(strictness, default=0), priority_of(pod.template), -(pod.started or 0)
 
     def _why_nowhere(self, template: Template, left: Mask) -> Stranding:
         if not left.any():
@@ -258,10 +275,6 @@ def _is_like_its_siblings(pod: Pod) -> bool:
     return (
         owner is not None and owner.kind == "ReplicaSet" and bool(pod.node_name) and not (pod.pinned or pod.terminating)
     )
-
-
-def _importance(pod: Pod) -> tuple[int, bool, int]:
-    return priority_of(pod.template), not pod.template.is_movable, -pod.spec.requests.get("cpu", 0)
 
 
 def _may_yet_land(pod: Pod, landing: Landing) -> bool:
