@@ -52,7 +52,7 @@ def check(
         raise DeschedulerError(f"{write_policy} exists; name another file, or add --force to replace it")
     inputs = source.read_for(widest_policy())
     if goal == "cost" and len(inputs.cluster.pods) > _SLOW_TO_PACK:
-        tell(f"Simulating the packing of {len(inputs.cluster.pods):,} pods, which can take minutes.")
+        tell(f"Simulating the packing of {len(inputs.cluster.pods):,} pods.")
     result = audit(inputs.cluster, inputs.now, Goal(goal), lose)
     warn(result.warnings)
     if write_policy:

@@ -193,11 +193,7 @@ def _print_lists(page: Page, audit: Audit) -> None:
     page.digest("Risks", ("Workload", "Effect", "Cause", "Remedy"), risks, "pttt", 0)
     blockers = [(b.workload, b.detail, drain_remedy(b.rule)) for b in (audit.upgrade.blockers if audit.upgrade else ())]
     page.digest("Upgrade", ("Workload", "A drain stops, as", "Remedy"), blockers, "ptt", 0)
-    # The nodes that a short trial of packing frees are examples, and the summary has the figure.
-    findings = [
-        (f"{'Such as ' * (f.trouble is Trouble.SPARE_NODES and not f.mended)}{f.subject}", f.problem, remedy(f))
-        for f in audit.findings
-    ]
+    findings = [(each.subject, each.problem, remedy(each)) for each in audit.findings]
     page.digest("Findings", ("Subject", "Problem", "Remedy"), findings, "ptt", 0)
     volumes = [(name, ", ".join(users)) for name, users in audit.volumes.items()]
     page.digest("Volumes", ("emptyDir", "Keeps"), volumes, "st", 0)
