@@ -32,12 +32,12 @@ _CAUSES = {
 }
 _RULES = {
     Rule.BUDGET: ("would block every drain by a disruption budget", "Change the budget"),
-    Rule.MIN_AVAILABLE: ("would go down, as the only replica cannot surge", "Add a replica"),
-    Rule.PLACEMENT: ("would have no safe place to go", "Add a node that can take them"),
-    Rule.LOCAL_STORAGE: ("would lose what is in a local volume", "Name scratch ones in --scratch-volumes"),
-    Rule.MAX_UNAVAILABLE: ("would wait for replicas that are not Ready", "Get those Ready"),
+    Rule.MIN_AVAILABLE: ("would go down in a drain, with no way to surge", "Add a replica"),
+    Rule.PLACEMENT: ("would find no safe place in a drain", "Add a node that can take them"),
+    Rule.LOCAL_STORAGE: ("would lose local data in a drain", "Name scratch ones in --scratch-volumes"),
+    Rule.MAX_UNAVAILABLE: ("would keep a drain waiting for unready replicas", "Get those Ready"),
     Rule.OPT_OUT: ("opted out of eviction", "Ask the owners"),
-    Rule.NO_OWNER: ("would not be recreated", "Run them under a controller"),
+    Rule.NO_OWNER: ("would not be recreated after a drain", "Run them under a controller"),
 }
 
 
