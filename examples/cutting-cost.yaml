@@ -22,8 +22,16 @@ profiles:
         args:
           targetThresholds: {cpu: 85, memory: 85}
           costs:
-            label: node.kubernetes.io/instance-type
-            perHour: {standard-4: 0.2, standard-8: 0.4, standard-16: 0.8}
+            # The second label tells spot nodes from others. On EKS it is eks.amazonaws.com/capacityType, and the keys are
+            # like m6i.xlarge/SPOT and m6i.xlarge/ON_DEMAND.
+            label: [node.kubernetes.io/instance-type, cloud.google.com/gke-spot]
+            perHour:
+              standard-4: 0.2
+              standard-8: 0.4
+              standard-16: 0.8
+              standard-4/true: 0.07
+              standard-8/true: 0.14
+              standard-16/true: 0.28
     plugins:
       balance:
         enabled: [Consolidate]

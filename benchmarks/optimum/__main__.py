@@ -14,10 +14,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from descheduler import Cluster, cluster_of, load_cluster, policy_of
+from descheduler.cluster.pods import Pod
 from descheduler.planning.simulation import simulate
+from descheduler.scheduler.forecaster import Forecaster
+from descheduler.scheduler.settings import SchedulerSettings
+from descheduler.scheduler.what_if import WhatIf
 from testbed.builders import NOW, policy
 from testbed.by_chance import Run, nodes_in_use
 from testbed.gpu_cluster import gpu_cluster
+from testbed.mixed_cluster import mixed_cluster
 
 SOLVER = Path(__file__).with_name("solver.py")
 GO_THRESHOLDS = (20, 40, 60)
@@ -29,7 +34,7 @@ class Solver:
         self._python, self._effort, self._cache = python, effort, cache
 
     def ask(self, cluster: Cluster, **goal: int) -> str:
-        """The solver is told requests and nothing else, so a snapshot's other rules should not bind."""
+        """The solver is told requests, volumes and which pods have no owner, so a snapshot's other rules should not bind."""
         pods = [pod for pod in cluster.pods if not pod.finished]
         names = sorted({name for pod in pods for name in pod.spec.requests})
         position = cluster.node_table.position
@@ -37,9 +42,15 @@ class Solver:
         def size(amounts) -> list[int]:
             return [amounts.get(name, 0) for name in names]
 
+        def open_to(pod: Pod) -> list[int]:
+            if not pod.template.owners:
+                return [position[pod.node_name]]
+            return forecaster.open_to(pod).tolist() if pod.spec.claims else []
+
+        forecaster = Forecaster(WhatIf(cluster), SchedulerSettings())
         question = {
             "nodes": [size(node.allocatable) for node in cluster.nodes],
-            "pods": [[position[pod.node_name], size(pod.spec.requests)] for pod in pods if pod.node_name],
+            "pods": [[position[pod.node_name], size(pod.spec.requests), open_to(pod)] for pod in pods if pod.node_name],
             "pending": [size(pod.spec.requests) for pod in cluster.unscheduled],
             "effort": self._effort,
         }
@@ -100,7 +111,8 @@ def _print_row(name: str, *cells: object) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.optimum", description=__doc__)
     parser.add_argument("snapshots", nargs="*", type=Path, help="in place of seeded clusters; MakeRoom if pods pend")
-    parser.add_argument("--nodes", type=int, nargs="+", default=[40, 150])
+    parser.add_argument("--nodes", type=int, nargs="*", default=[40, 150], help="the sizes of the GPU clusters")
+    parser.add_argument("--mixed", type=int, nargs="*", default=[40], help="the sizes of the ordinary clusters")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--solver-python", default=sys.executable, help="a Python that has ortools")
     parser.add_argument("--effort", type=float, default=10, help="for each question, in CP-SAT's deterministic seconds")
@@ -112,6 +124,11 @@ def main() -> None:
         for nodes in options.nodes
         for seed in range(1, options.seeds + 1)
         for pending in (0, nodes // 10)
+    ]
+    clusters += [
+        (f"{nodes} mixed, seed {seed}", cluster_of(mixed_cluster(nodes, seed)))
+        for nodes in ([] if options.snapshots else options.mixed)
+        for seed in range(1, options.seeds + 1)
     ]
     print("Nodes in use and moves. Go: nodes / evictions, under a scheduler that spreads and one that packs.")
     _print_row("Consolidate", "before", "after", "solver", "moves", "solver", "Go spreads", "Go packs")

@@ -95,7 +95,7 @@ class Cluster:
             yield from items
 
     def with_objects(self, objects: Iterable[ClusterObject], usage: Usage | None = None) -> Cluster:
-        return Cluster(
+        other = Cluster(
             objects,
             self.unread,
             usage or self.usage,
@@ -104,6 +104,9 @@ class Cluster:
             journal=self.journal,
             caveats=self.caveats,
         )
+        if (other.controllers, other.claims, other.jobs) == (self.controllers, self.claims, self.jobs):
+            other.replacements = self.replacements
+        return other
 
     def with_journal(self, journal: Journal) -> Cluster:
         """It shares the indexes that are built so far."""

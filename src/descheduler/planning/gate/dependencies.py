@@ -39,8 +39,8 @@ class Dependencies:
         if (last := self._last_of_workload.get(self._workloads.name_of(pod))) is not None:
             yield last
         yield from (self._last_of_template[t] for t in self._selected_by(pod) if t in self._last_of_template)
-        fits_where_pods_left = prediction.ranking is None or self._is_left[prediction.ranking.feasible].any()
-        if fits_where_pods_left and (measured or prediction.view is View.AFTER):
+        needs_them_gone = measured or prediction.view is View.AFTER
+        if needs_them_gone and (prediction.ranking is None or self._is_left[prediction.ranking.feasible].any()):
             candidates = prediction.candidates
             for node in candidates[self._is_left[candidates]].tolist():
                 yield from self._leaving[node]

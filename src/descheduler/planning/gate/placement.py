@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -127,13 +128,17 @@ class LandingJudge:
         self, prediction: Prediction, landings: NodeChances, *, must_gain: bool, steer: bool
     ) -> Misplacement | None:
         pod, least_chance, gains = prediction.pod, 1.0, prediction.node is not None
+        # The moments share most of their nodes, so those are judged once.
+        nodes = reduce(np.union1d, (targets for targets, _ in landings), np.zeros(0, np.int64))
+        all_faults, changes = self._faults(pod, nodes, must_gain) if landings else ([], None)
+        faultless = _faultless(all_faults, nodes)
         for targets, chances in landings:
-            faults, change = self._faults(pod, targets, must_gain)
-            good = _faultless(faults, targets)
+            at = nodes.searchsorted(targets)
+            good, change = faultless[at], None if changes is None else changes[at]
             least_chance = min(least_chance, float(chances[good].sum()))
             objection = self._closed_node(pod, targets)
             if not objection and self._chance * least_chance < CONFIDENCE - 1e-9:
-                objection = self._explained(pod, targets, chances, faults)
+                objection = self._explained(pod, targets, chances, [(wrong[at], why) for wrong, why in all_faults])
             if objection:
                 return Misplacement(objection, self._outranking(prediction, landings, must_gain) if steer else None)
             gains = gains and change is not None and bool((change[good] < 0).all())

@@ -43,7 +43,7 @@ class ConsolidateArgs(Args):
     min_node_age: Duration = timedelta(minutes=10)
     """A younger node is not emptied."""
     hold_for: Duration = timedelta(minutes=15)
-    """How long an emptied node keeps its taint, and how long a node that took pods is not emptied."""
+    """How long an emptied node keeps its taint, and how long at least a node that took pods is not emptied."""
     evictable_namespaces: ExcludedNamespaces | None = None
     """Namespaces to leave alone."""
 

@@ -16,8 +16,10 @@ from descheduler.cluster.node_table import Floats, Ints, Mask
 from descheduler.strategies.builtin.consolidate.packing import NONE, PATIENCE, Packing, Problem
 
 FEW_PODS = 500
+MANY_PER_NODE = 12
 STEPS = 5000
 STEPS_PER_POD = 2
+MOST_COUNTED = 4000
 TRADED_NODES = 20
 FAILED_TRADES = 24
 FAILURES_PER_NODE = 6
@@ -31,7 +33,9 @@ Trade = tuple[tuple[int, ...], tuple[int, ...]]
 
 def search(problem: Problem) -> Packing:
     packing = Packing(problem)
-    budget = STEPS + STEPS_PER_POD * min(len(problem.home), FEW_PODS)
+    # Where dozens of small pods leave each node, totals decide, and exchanging pods gains next to nothing.
+    is_fine_grained = len(problem.home) > max(FEW_PODS, MANY_PER_NODE * int(np.count_nonzero(packing.pod_count)))
+    budget = STEPS // 10 if is_fine_grained else STEPS + STEPS_PER_POD * min(len(problem.home), MOST_COUNTED)
     _empty_greedily(packing, budget)
     for for_cost in (True, False):
         _trade(packing, packing.steps + budget, for_cost=for_cost)
