@@ -1,4 +1,4 @@
-"""A seeded ordinary cluster: three sizes of node in three zones, single replicas, pods that cannot move, and volumes."""
+"""A seeded ordinary cluster: three sizes of node in three zones, single replicas, pinned pods and volumes."""
 
 import random
 

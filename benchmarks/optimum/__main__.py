@@ -34,7 +34,7 @@ class Solver:
         self._python, self._effort, self._cache = python, effort, cache
 
     def ask(self, cluster: Cluster, **goal: int) -> str:
-        """The solver is told requests, volumes and which pods have no owner, so a snapshot's other rules should not bind."""
+        """The solver knows only requests, volumes and pods without an owner. No other rule should bind."""
         pods = [pod for pod in cluster.pods if not pod.finished]
         names = sorted({name for pod in pods for name in pod.spec.requests})
         position = cluster.node_table.position
