@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 
@@ -39,6 +40,8 @@ class Command:
 @pytest.fixture
 def command(lab, tmp_path):
     started = []
+    # Under nohup, the commands would inherit a SIGHUP that is ignored.
+    on_hangup = signal.signal(signal.SIGHUP, lambda *_: None) if signal.getsignal(signal.SIGHUP) else signal.SIG_DFL
 
     def command(line, kubeconfig=None):
         words = [*line.split(), f"--kubeconfig={kubeconfig or lab.kubeconfig}", "--stable-for=200ms", "-o", "json"]
@@ -46,6 +49,7 @@ def command(lab, tmp_path):
         return started[-1]
 
     yield command
+    signal.signal(signal.SIGHUP, on_hangup)
     for each in started:
         each.process.kill()
         each.process.wait()
