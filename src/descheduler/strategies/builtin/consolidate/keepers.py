@@ -15,6 +15,7 @@ TIME = Obstacle("what passes with time", "")
 NOT_STEERED = Obstacle("the scheduler, which would spread their pods", "moves.steer: true")
 EXCLUDED = Obstacle("excluded namespaces", "evictableNamespaces")
 
+_ALLOW_OUTAGE = 'the annotation descheduler/allow-outage: "true"'
 _DISABLE = "podProtections.defaultDisabled: [{}]"
 _ENABLED = "podProtections.extraEnabled without {}"
 _NOT_SELECTED = "pods that DefaultEvictor does not select"
@@ -55,8 +56,10 @@ def obstacle_of(rejection: Rejection) -> Obstacle:
     kind = owner.kind if owner and not owner.custom else "operators' pod"
     if kind == "ReplicaSet" and "cannot surge" not in rejection.detail:
         return Obstacle("single replicas", "moves.surge: WhenNeeded")
+    if kind == "Job":
+        return Obstacle("Jobs that would start over", _ALLOW_OUTAGE)
     cause = "single replicas that cannot surge" if kind == "ReplicaSet" else f"single {kind}s"
-    return Obstacle(cause, 'a second replica, or the annotation descheduler/allow-outage: "true"')
+    return Obstacle(cause, f"a second replica, or {_ALLOW_OUTAGE}")
 
 
 def why_not_removed(cluster: Cluster, node: Node) -> Keeper | None:
