@@ -51,12 +51,13 @@ class Run:
         """Whether it held to its end."""
         self.plans += 1
         planned = plan(self.cluster, self.policy, self.now, so_far=CycleSoFar(evicted=tuple(done)))
-        operations = planned.operations
+        operations, avoid = planned.operations, frozenset[str]()
         self.cluster = self.cluster.with_journal(replace(self.cluster.journal, goals=planned.goals))
         for operation in operations:
-            verdict = Recheck(self.cluster, self.policy, self.now, CycleSoFar(evicted=tuple(done))).confirm(
-                operation, self.now
-            )
+            recheck = Recheck(self.cluster, self.policy, self.now, CycleSoFar(evicted=tuple(done)))
+            verdict = recheck.steered(operation, avoid) if operation.is_steered_afresh else operation
+            if isinstance(verdict, Operation):
+                verdict, avoid = recheck.confirm(verdict, self.now), verdict.avoid
             if isinstance(verdict, Objection):
                 assert operation is not operations[0], f"a fresh plan does not hold: {verdict.detail}"
                 return False

@@ -179,11 +179,17 @@ class Executor:
         self._await_turns(len(planned.evictions))
         if index not in self._rehearsed and not self._passes_dry_runs(index, planned):
             return True
-        if self.settings and needs_scheduler(planned):
-            queue.steer(index)
-            if not (self._reconcile_taints() and self._taints.has_reached_the_scheduler()):
+        operation: Operation | Objection | None = planned
+        if self.checker and planned.is_steered_afresh and not queue.is_steered(index):
+            operation = self.checker.steered(planned, queue.avoided)
+        if isinstance(operation, Operation) and self.settings and needs_scheduler(operation):
+            if not queue.steer(index, operation, moves):
+                operation = None
+            elif not (self._reconcile_taints() and self._taints.has_reached_the_scheduler()):
                 return False
-        if isinstance(operation := self._confirmed(index, planned), Operation):
+        if isinstance(operation, Operation):
+            operation = self._confirmed(index, operation)
+        if isinstance(operation, Operation):
             self._take_changes()
             now = self.clock.now()
             queue.start(index, operation, now)

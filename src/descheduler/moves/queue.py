@@ -63,7 +63,7 @@ class Queue:
         self.given_up: set[int] = set()
         self._started: dict[int, Operation] = {}
         self._steered: int | None = None
-        self._avoid: frozenset[str] = frozenset()
+        self.avoided: frozenset[str] = frozenset()
         self._last_start = 0.0
         self._deferred: set[int] = set()
         self._terminating: dict[str, tuple[Pod, int, float]] = {}
@@ -100,9 +100,14 @@ class Queue:
         slow = next(self._in_the_way(operation), None)
         return f"it needs the room of {slow[0]}, which is still shutting down" if slow else None
 
-    def steer(self, index: int) -> None:
-        """It is next, as soon as its taints are in place."""
-        self._steered, self._avoid = index, self.waiting[index].avoid
+    def steer(self, index: int, operation: Operation, moves: Collection[Move]) -> bool:
+        """It is next, as soon as its taints are in place. False if those that are there must stay for now."""
+        if may_change := self._may_change_taints(operation, moves):
+            self._steered, self.waiting[index], self.avoided = index, operation, operation.avoid
+        return may_change
+
+    def is_steered(self, index: int) -> bool:
+        return index == self._steered
 
     def defer(self, index: int) -> None:
         """Until a move has ended or an old pod has gone."""
@@ -178,9 +183,9 @@ class Queue:
         may_be_reused = self.waiting and now < self._last_start + _IDLE_TAINTS
         needed = any(operation.avoid for operation in self._unplaced(moves))
         if not (needed or may_be_reused or self._steered in self.waiting):
-            self._avoid = frozenset()
+            self.avoided = frozenset()
         operations = filter(None, map(self.operation_of, moves))
-        return self._avoid, frozenset(name for operation in operations for name in operation.empties)
+        return self.avoided, frozenset(name for operation in operations for name in operation.empties)
 
     def _is_next(self, index: int, operation: Operation, running: Mapping[int, Move]) -> bool:
         """Whether the operations that it counts on have come far enough."""

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.marks import tainted_in_use
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.objects import Budget, Namespace, Service
 from descheduler.cluster.pods import Pod
@@ -29,6 +30,9 @@ class Recheck:
 
     def __init__(self, cluster: Cluster, policy: Policy, now: datetime, so_far: CycleSoFar) -> None:
         self.cluster, self._state = cluster, CycleState(cluster, policy, now)
+        if policy.moves:
+            lasting = (goal.nodes for goal in cluster.journal.goals)
+            self._state.lifted = tainted_in_use(cluster, policy.moves.journal).difference(*lasting)
         self._scopes = scopes_of(self._state)
         self._gate = Gate(self._state, self._scopes, so_far, checking_again=True)
         self._trouble = cache(lambda guards: in_trouble(guards, cluster))
@@ -42,6 +46,24 @@ class Recheck:
         """
         if objection := paused_now(self._state.policy, self.cluster, operation, now):
             return objection
+        if isinstance(trial := self._evaluate(operation), Objection):
+            return trial
+        forecasts = zip(operation.evictions, trial.forecasts, strict=True)
+        if not may_start(replace(operation, evictions=tuple(replace(e, forecast=fresh) for e, fresh in forecasts))):
+            return None
+        return replace(self._gate.commit(trial) or operation, after=operation.after)
+
+    def steered(self, operation: Operation, tainted: frozenset[str]) -> Operation | Objection:
+        """A packing's move, with the nodes that it has to avoid now. Taints that are in place stay if they may."""
+        assert operation.origin and self._state.policy.moves
+        vacating, most = operation.origin.proposal.vacating, self._state.policy.moves.most_taints
+        for avoid in dict.fromkeys((vacating | tainted, vacating)):
+            trial = self._evaluate(replace(operation, avoid=avoid), or_more=True)
+            if not isinstance(trial, Objection) and len(trial.avoid - vacating) <= most:
+                break
+        return trial if isinstance(trial, Objection) else replace(operation, avoid=trial.avoid)
+
+    def _as_they_are(self, operation: Operation) -> dict[Pod, Pod] | Objection:
         current: dict[Pod, Pod] = {}
         for eviction in operation.evictions:
             pod = self._current(eviction.pod)
@@ -53,13 +75,7 @@ class Recheck:
             if pod is None or pod.node_name or pod.terminating or self._state.forecaster.what_if.has_placed(pod):
                 return Objection(Rule.STRATEGY, f"{waiting} no longer needs room")
             current[waiting] = pod
-        trial = self._evaluate(operation, current)
-        if isinstance(trial, Objection):
-            return trial
-        forecasts = zip(operation.evictions, trial.forecasts, strict=True)
-        if not may_start(replace(operation, evictions=tuple(replace(e, forecast=fresh) for e, fresh in forecasts))):
-            return None
-        return replace(self._gate.commit(trial) or operation, after=operation.after)
+        return current
 
     def finish(self, eviction: Eviction, now: float) -> Objection | None:
         """Whether a pod whose move has begun may still be evicted. If its profile is not known, each has a say."""
@@ -68,7 +84,9 @@ class Recheck:
         scopes = [scope for scope in self._scopes if scope.profile.name == eviction.profile] or self._scopes
         return next(filter(None, (objection_to(pod, by, Stage.FINISH, now) for by in scopes)), None)
 
-    def _evaluate(self, operation: Operation, current: dict[Pod, Pod]) -> PlayedTrial | Objection:
+    def _evaluate(self, operation: Operation, *, or_more: bool = False) -> PlayedTrial | Objection:
+        if isinstance(current := self._as_they_are(operation), Objection):
+            return current
         if (origin := operation.origin) is None:
             raise ValueError("only an operation that was planned can be checked again")
         planned, evictions = origin.proposal, operation.evictions
@@ -85,7 +103,7 @@ class Recheck:
         if origin.is_swap:
             trial = self._gate.evaluate_swap(*candidates)
         else:
-            trial = self._gate.evaluate_as_planned(candidates, proposal, operation.avoid)
+            trial = self._gate.evaluate_as_planned(candidates, proposal, operation.avoid, or_more=or_more)
         if isinstance(trial, Rejection):
             return Objection(Rule(trial.rule), f"{trial.pod}: {trial.detail}")
         for eviction, played in zip(evictions, trial.played, strict=True):

@@ -134,6 +134,11 @@ class Operation:
     after: frozenset[int] = frozenset()
     """The earlier operations that it counts on, by their place in the Plan. If one is not made, neither is this."""
 
+    @property
+    def is_steered_afresh(self) -> bool:
+        """In a long packing, pods land otherwise than planned, so only the last check shows which nodes are full."""
+        return bool(self.paced and self.avoid and self.origin and self.origin.proposal.vacating)
+
 
 @dataclass(frozen=True, slots=True)
 class Refusal(Nomination):

@@ -74,18 +74,26 @@ class Checker:
         self, operation: Operation, may_start: Callable[[Operation], bool], *, as_planned: bool
     ) -> Operation | Objection | None:
         """The operation with fresh forecasts, which is then taken to be made. None if `may_start` says no to that."""
-        self._await_view()
-        self._take_changes()
-        due = self._unseen and self._clock.now() >= self._due
-        stale = self._invalid or due or not (as_planned or self._recheck)
-        if stale or any(concerns(operation, *change) for change in self._unseen):
-            self._rebuild()
+        self._catch_up(operation, as_planned=as_planned)
         if self._recheck:
             verdict = self._recheck.confirm(operation, self._clock.moment(), may_start)
         else:
             verdict = operation if may_start(operation) else None
         # A rebuild takes time, in which a window may have closed.
         return self.paused(operation) or verdict
+
+    def steered(self, operation: Operation, tainted: frozenset[str]) -> Operation | Objection:
+        self._catch_up(operation, as_planned=False)
+        assert self._recheck
+        return self._recheck.steered(operation, tainted)
+
+    def _catch_up(self, operation: Operation, *, as_planned: bool) -> None:
+        self._await_view()
+        self._take_changes()
+        due = self._unseen and self._clock.now() >= self._due
+        stale = self._invalid or due or not (as_planned or self._recheck)
+        if stale or any(concerns(operation, *change) for change in self._unseen):
+            self._rebuild()
 
     def confirm_retry(self, operation: Operation) -> Objection | None:
         """For an operation of one eviction, which the API server has put off."""

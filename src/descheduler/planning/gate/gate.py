@@ -82,13 +82,14 @@ class Gate:
         return self._trial(Proposal((one.pod, other.pod), one.reason), played, None, is_swap=True)
 
     def evaluate_as_planned(
-        self, candidates: Sequence[Candidate], proposal: Proposal, avoid: frozenset[str]
+        self, candidates: Sequence[Candidate], proposal: Proposal, avoid: frozenset[str], *, or_more: bool
     ) -> PlayedTrial | Rejection:
-        """With these nodes avoided and no others."""
+        """With these nodes avoided, and others only if `or_more`."""
         admitted = self._admit(candidates)
         if isinstance(admitted, Rejection):
             return admitted
-        return self._place(admitted, proposal, strict=False, planned=self._state.named(avoid))
+        self._state.vacating = avoid if or_more else frozenset()
+        return self._place(admitted, proposal, strict=False, planned=None if or_more else self._state.named(avoid))
 
     def repeat(self, by: Scope, trial: Trial, proposal: Proposal) -> PlayedTrial | Rejection:
         """A rehearsal leaves out only what admission counts, so its forecasts hold if the pods go in the same way."""
