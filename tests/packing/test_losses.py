@@ -45,6 +45,12 @@ def test_a_workload_keeps_its_number_of_zones():
     assert landings(plan_of([*cluster, *bare, in_c, *replicas("web", ["a1", "b1"])], packing())) == {"web-1": "c1"}
 
 
+@pytest.mark.parametrize(("keep", "expected"), [(False, ["a1", "b1"]), (True, ["b1"])])
+def test_a_single_replica_keeps_its_zone_if_asked(keep, expected):
+    cluster = [*(node(name, name[0]) for name in ("a1", "b1", "b2")), pod("bare", "b2", owner=None)]
+    assert freed(plan_of([*cluster, pod("one", "a1"), pod("two", "b1")], packing({"keepZones": keep}))) == expected
+
+
 @pytest.mark.parametrize(
     ("labels", "expected"), [({}, []), ({"fast": ""}, []), ({"spot": ""}, ["n1"]), ({"spot": "", "fast": ""}, ["n1"])]
 )

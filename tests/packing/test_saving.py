@@ -42,7 +42,7 @@ def test_several_labels_decide_the_price():
     costs = {"label": ["type", CAPACITY], "perHour": {"m/SPOT": 0.1, "m/ON_DEMAND": 0.3}}
     result = plan_of([*MIXED, *ONE_AND_TWO], packing({"costs": costs}))
     assert prices(result) == {"n1": 0.1, "n2": 0.3}
-    assert (freed(result), [operation.saves_per_hour for operation in result.operations]) == (["n2"], [0, 0.3])
+    assert (freed(result), [operation.saves_per_hour for operation in result.operations]) == (["n1"], [0.1])
 
 
 def test_a_label_that_only_spot_nodes_have_is_left_out_for_the_others():

@@ -156,6 +156,8 @@ class Policy:
     prometheus: PrometheusProvider | None = None
     scheduler: SchedulerSettings = field(default_factory=SchedulerSettings)
     moves: Moves | None = None
+    allows_spot: bool = False
+    """Whoever asks for a move by hand may put a workload wholly on spot nodes."""
     warnings: tuple[str, ...] = ()
     """Mistakes that do not stop a run, each with its file and line."""
 

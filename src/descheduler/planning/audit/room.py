@@ -30,7 +30,7 @@ SMALL_CLUSTER = 500
 """Packing a cluster of more pods costs several times the rest of a check, so it is done only if that is the goal."""
 
 _MAKE_ROOM_NOW = MAKE_ROOM._replace(args={"minPendingSeconds": 0})
-_PACK_NOW = PACK._replace(profile="packing", args={"minNodeAge": "0s"})
+_PACK_NOW = PACK._replace(profile="packing", args={**PACK.args, "minNodeAge": "0s"})
 
 
 class Packing(NamedTuple):

@@ -60,7 +60,7 @@ _EVICTOR = {
 }
 
 MAKE_ROOM = Check(Trouble.PENDING, "rules", "MakeRoom", {})
-PACK = Check(Trouble.SPARE_NODES, "preferences", "Consolidate", {})
+PACK = Check(Trouble.SPARE_NODES, "preferences", "Consolidate", {"keepZones": True})
 ZONES = Check(Trouble.CROWDED, "zones", "RemoveDuplicates", {"topologyKey": ZONE, "excludeOwnerKinds": _NOT_REPLICAS})
 OF_WORKLOADS = (
     Check(Trouble.HARD_RULE, "rules", "RemovePodsViolatingNodeTaints", {}),

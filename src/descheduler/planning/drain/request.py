@@ -91,6 +91,7 @@ class Request:
             profiles=(Profile(name=name, steps=(step,), evictor=evictor, guards=guards),),
             grace_period_seconds=self.grace_period_seconds,
             scheduler=self.scheduler or SchedulerSettings(),
+            allows_spot=self.pod is not None,
             moves=replace(self.moves, surge=Surge.WHEN_NEEDED, steer=True, most_taints=MOST_TAINTS),
         )
 

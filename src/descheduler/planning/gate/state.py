@@ -59,7 +59,7 @@ class CycleState:
 
     @cached_property
     def destinations(self) -> Destinations:
-        return Destinations(self.forecaster.what_if, self.workloads, self.now)
+        return Destinations(self.forecaster.what_if, self.workloads, self.now, allows_spot=self.policy.allows_spot)
 
     def empty_nodes(self) -> Mask:
         """Those of the what-if cluster that hold only DaemonSets' and static pods."""

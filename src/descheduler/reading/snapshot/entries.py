@@ -26,7 +26,7 @@ OnProgress = Callable[[int], None]
 """Told the number of objects read so far."""
 
 PROGRESS_STEP = 1000
-KUBECTL_GET = "kubectl get nodes,pods,ns,pdb,pc,deploy,ds,rs,sts,rc,jobs,svc,pvc,pv,csinodes -A -o json"
+KUBECTL_GET = "kubectl get nodes,pods,ns,pdb,pc,deploy,ds,rs,sts,rc,jobs,svc,pvc,pv,csinodes,quota -A -o json"
 HOW_TO_SAVE = f"save one with `descheduler snapshot`, or with `{KUBECTL_GET}`"
 
 _BY_LOWER_CASE = {kind.lower(): kind for kind in Kind}
@@ -138,7 +138,12 @@ def _joined(journals: list[Journal]) -> Journal:
         return held[0]
     moves = dict.fromkeys(move for journal in held for move in journal.moves)
     failures = dict.fromkeys(failure for journal in held for failure in journal.failures)
-    return Journal(tuple(sorted(moves, key=attrgetter("at"))), tuple(sorted(failures, key=attrgetter("at"))))
+    return Journal(
+        tuple(sorted(moves, key=attrgetter("at"))),
+        tuple(sorted(failures, key=attrgetter("at"))),
+        goals=tuple(goal for journal in held for goal in journal.goals),
+        archive=max((journal.archive for journal in held), key=attrgetter("until")),
+    )
 
 
 def _read_if_of_kind(item: Item, kind: Kind) -> Object | None:

@@ -14,7 +14,7 @@ from descheduler.cluster.node_table import Ints, Mask
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pods import Template
 from descheduler.cluster.spot import spot_label
-from descheduler.strategies.args import Args, Wants
+from descheduler.strategies.args import Args, Switch, Wants
 from descheduler.strategies.draining import ExcludedNamespaces
 from descheduler.strategies.durations import Duration
 from descheduler.strategies.load import Thresholds
@@ -40,6 +40,8 @@ class ConsolidateArgs(Args):
     """Percentages by resource: how full a node that takes pods may get. 100 for a resource that is not named."""
     costs: Costs | None = None
     """With prices, the aim is the lowest cost and not the fewest nodes."""
+    keep_zones: Switch = False
+    """No workload comes to run wholly in another zone, so the loss of a zone takes down no more than before."""
     min_node_age: Duration = timedelta(minutes=10)
     """A younger node is not emptied."""
     hold_for: Duration = timedelta(minutes=15)

@@ -22,7 +22,8 @@ Faults = Iterator[tuple[Mask, str]]
 
 
 class Losses:
-    def __init__(self, cycle: Cycle) -> None:
+    def __init__(self, args: ConsolidateArgs, cycle: Cycle) -> None:
+        self._keeps_zones = args.keep_zones
         self._cycle, self._table, self._workloads = cycle, cycle.cluster.node_table, Workloads(cycle.cluster)
         self._templates = cache(lambda name: list(dict.fromkeys(p.template for p in self._workloads.pods_of(name))))
         self._spread = cache(self._spread_before_packing)
@@ -35,6 +36,8 @@ class Losses:
     def of(self, move: Move) -> Faults:
         if not move.pod.template.is_job:
             yield from self._of_replicas(move)
+        if self._keeps_zones:
+            yield self._wholly_elsewhere(move), "which would put its whole workload in another zone"
         for term in move.pod.spec.node_rules.preferred:
             weights = self._table.preference(NodeRules(preferred=(term,)))
             yield weights[move.targets] < weights[move.source], "against its preferred node affinity"
@@ -59,6 +62,13 @@ class Losses:
             lost = present[zones.codes[move.targets]] | ~zones.labelled[move.targets]
             yield lost, "which would leave its workload in fewer zones"
 
+    def _wholly_elsewhere(self, move: Move) -> Mask:
+        others, zones = self.replicas(move.pod), self._table.topology(ZONE)
+        targets = zones.codes[move.targets]
+        all_there = zones.totals(others, self._table.all)[targets] == others.sum()
+        elsewhere: Mask = all_there & (targets != zones.codes[move.source])
+        return elsewhere
+
     def _spread_before_packing(self, workload: str) -> tuple[int, int]:
         """Over how many nodes and zones. Replicas that leave one node together may meet again on another."""
         since, journal = self._cycle.goal.since if self._cycle.goal else math.inf, self._cycle.cluster.journal
@@ -73,7 +83,7 @@ class Losses:
 
 
 def bars(args: ConsolidateArgs, cycle: Cycle) -> Bars:
-    losses, what_if = Losses(cycle), cycle.what_if
+    losses, what_if = Losses(args, cycle), cycle.what_if
     thresholds = args.target_thresholds or {}
     ceilings = {name: np.floor(what_if.allocatable(name) * percent / 100) for name, percent in thresholds.items()}
 

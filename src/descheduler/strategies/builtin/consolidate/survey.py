@@ -48,7 +48,7 @@ def savings_of(cycle: Cycle, prices: Prices) -> Ints:
 class Survey:
     def __init__(self, args: ConsolidateArgs, cycle: Cycle, took_pods: Mask) -> None:
         self._args, self._cycle, self._nodes, self._took_pods = args, cycle, cycle.cluster.nodes, took_pods
-        self._table, self._keeping, self._losses = cycle.cluster.node_table, keeping_pods(cycle), Losses(cycle)
+        self._table, self._keeping, self._losses = cycle.cluster.node_table, keeping_pods(cycle), Losses(args, cycle)
         thresholds = args.target_thresholds or {}
         self.resources = Resources(cycle, (t for t in cycle.cluster.replicas if t.is_movable), also=thresholds)
         shares = np.array([[thresholds.get(name, 100)] for name in self.resources.names], np.float64)
