@@ -31,7 +31,7 @@ class Taints:
         lasting: Mapping[str, float],
     ) -> None:
         """`lasting` nodes keep a taint for so many seconds, so that the next Plan or run need not set it again."""
-        self._lasting = lasting
+        self._lasting = {name: seconds for name, seconds in lasting.items() if seconds}
         self._writer, self._requests, self._view, self._clock, self._ledger = writer, requests, view, clock, ledger
         self._ours: dict[str, float] = {}
         """Each node that may have a taint which must go again, with its expiry."""
