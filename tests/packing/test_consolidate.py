@@ -137,6 +137,7 @@ def test_a_trade_is_not_begun_if_half_of_it_would_be_refused():
     wary = pod("two", "n2", 3000, spec=apart_from("one"))
     cluster = [*nodes(2), node("large", cpu=8), pod("one", "n1", 3000), wary]
     assert not plan_of(cluster, packing()).evictions
+    assert not plan_of(cluster, packing(moves=None)).evictions
 
 
 @pytest.mark.parametrize(

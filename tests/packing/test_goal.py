@@ -87,6 +87,7 @@ def test_a_large_cluster_is_packed_under_any_limit_and_no_pod_moves_twice(limit)
 def test_a_plan_stops_at_its_horizon_and_keeps_the_rest_as_its_goal():
     result = plan(cluster_of(thin_cluster(9)), policy_of(packing()), NOW, so_far=CycleSoFar(horizon=13))
     assert (len(result.evictions), len(freed(result)), len(result.goals[0].nodes)) == (24, 2, 6)
+    assert result.goals[0].nodes[:2] == (result.evictions[0].node, result.evictions[-1].node)
 
 
 def test_other_strategies_send_no_pod_to_a_node_that_is_to_be_emptied():

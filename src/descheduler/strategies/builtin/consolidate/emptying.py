@@ -35,6 +35,7 @@ class Emptying:
         self._names = lru_cache(8)(lambda mask: frozenset(node.name for node in compress(cycle.cluster.nodes, mask)))
         self.survey = Survey(args, cycle, self._memory.took_pods)
         self.freed: Mask = cycle.cluster.node_table.none.copy()
+        self._begun: list[int] = []
         self.waiting: dict[int, Keeper] = {}
         """The nodes that a later cycle is to empty."""
         self.refused: dict[int, Keeper] = {}
@@ -62,7 +63,7 @@ class Emptying:
             layout = self._layout = Layout(self.survey, self._open)
         if self.refused:
             self._empty_the_rest()
-        chosen = [*np.flatnonzero(self.freed).tolist(), *self.waiting]
+        chosen = dict.fromkeys([*self._begun, *self.waiting])
         self._vacate(self.freed)
         goal = self._memory.goal(chosen, moved=self._moves > 0)
         cycle.vacate(Vacancy(self._vacating if chosen else frozenset(), goal=goal))
@@ -95,7 +96,7 @@ class Emptying:
             return False
         for node in np.flatnonzero(self._layout.emptied).tolist():
             with self._cycle.rehearsal():
-                if not isinstance(self._rehearse(self.survey.pods_on(node), None), Rejection):
+                if not isinstance(self._rehearse(self.survey.pods_on(node), None, may_open=True), Rejection):
                     return True
         return False
 
@@ -149,6 +150,7 @@ class Emptying:
             self._refuse(pods, rehearsed, layout, for_good=len(batch) > 1)
             return False
         self._carry_out(rehearsed)
+        self._begun += batch
         self.freed[batch] = [node not in survey.kept for node in batch]
         survey.receivers[batch] = False
         return True
@@ -170,12 +172,13 @@ class Emptying:
         obstacle = NOT_STEERED if rejection.steering_would_help else NO_ROOM if lacks_room else RULES
         self.refused[node] = Keeper(rejection.detail, rejection.pod, (obstacle,))
 
-    def _rehearse(self, pods: list[Pod], layout: Layout | None) -> list[Trial] | Rejection:
+    def _rehearse(self, pods: list[Pod], layout: Layout | None, *, may_open: bool = False) -> list[Trial] | Rejection:
         cycle, survey, trials = self._cycle, self.survey, []
         elsewhere = survey.receivers & ~cycle.cluster.node_table.named(() if layout else self._vacating)
+        also = (survey.savings == 0) | (self._layout.opened & may_open)
         for pod in pods:
             in_use = survey.in_use
-            choices = layout.targets(pod, in_use) if layout else [in_use | (survey.savings == 0) | self._layout.opened]
+            choices = layout.targets(pod, in_use) if layout else [in_use | also]
             exact = bool(layout and layout.is_bulky(pod))
             trial = self._aim(pod, elsewhere & choices[0], exact=exact)
             if isinstance(trial, Rejection) and (elsewhere & choices[-1] & ~choices[0]).any():
