@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -129,7 +128,10 @@ class LandingJudge:
     ) -> Misplacement | None:
         pod, least_chance, gains = prediction.pod, 1.0, prediction.node is not None
         # The moments share most of their nodes, so those are judged once.
-        nodes = reduce(np.union1d, (targets for targets, _ in landings), np.zeros(0, np.int64))
+        possible = self._state.cluster.node_table.none.copy()
+        for targets, _ in landings:
+            possible[targets] = True
+        nodes = np.flatnonzero(possible)
         all_faults, changes = self._faults(pod, nodes, must_gain) if landings else ([], None)
         faultless = _faultless(all_faults, nodes)
         for targets, chances in landings:
