@@ -61,6 +61,15 @@ def test_a_released_pod_that_may_no_longer_go_is_given_back(change, document):
     assert (run.written("evict"), server.world.places(), server.world.marks()) == ([], ["old"], [])
 
 
+@pytest.mark.parametrize(("annotation", "undo"), [("what?", False), (Mark(LATER, OURS, "abc").annotation(), True)])
+def test_a_surge_that_is_undone_at_once_marks_its_replacement_so_that_the_old_pod_stays(annotation, undo):
+    server = released(annotation)
+    # Among Ready pods a ReplicaSet's choice is close to chance. Here it would take the old one.
+    server.world.put(Kind.POD, replace(server.world.pods()[0], created=server.world.now + 1))
+    server.cycle(IDLE, undo=undo)
+    assert (server.world.places(), server.world.marks()) == (["old"], [])
+
+
 def test_two_open_moves_do_not_claim_one_ready_pod():
     server = released(Mark(LATER, OURS, "abc").annotation(), web=["old", "old"])
     world = server.world

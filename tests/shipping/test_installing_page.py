@@ -51,7 +51,7 @@ def test_the_rollout_evicts_nothing_until_its_last_step_and_then_only_a_few(lab,
     assert (pod.container["image"], evicted(lab), pod.complaints) == (IMAGE, set(), [])
     assert "default/app0-0" in pod.log
     shell(read_logs)
-    shell(go_live)
+    shell(f"{go_live.rstrip()} --set deschedulerPolicy.moves.stableFor=1s")
     with running(lab, objects, tmp_path) as pod:
         assert pod.process.wait(60) == 0
     assert len(evicted(lab)) == 5

@@ -267,11 +267,13 @@ class Executor:
             self._take_changes()
 
     def _matched(self) -> list[str]:
-        expected = {uid: move.replacement for uid, move in self._moves.items() if move.followed and not move.ending}
+        # A surge that is being undone needs its replacement too, which is the pod to go.
+        open_moves = {uid: move for uid, move in self._moves.items() if not move.ending or move.phase is Phase.UNDOING}
+        expected = {uid: move.replacement for uid, move in open_moves.items() if move.followed}
         for uid, replacement in matched(expected, self._view).items():
             move, pod = self._moves[uid], replacement.pod
             if replacement is not move.replacement:
-                judged = pod and not move.replacement.pod and not move.call_off
+                judged = pod and not (move.replacement.pod or move.call_off or move.ending)
                 misplaced = (
                     judged and pod and move.eviction and self.checker and not self.checker.helps(move.eviction, pod)
                 )

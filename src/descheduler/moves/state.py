@@ -464,6 +464,7 @@ def _entering(row: Transition, cause: str, situation: Situation) -> Move:
             move = replace(move, tries=0, first_try=0)
         case Phase.RESTORING:
             # Of Ready pods, a ReplicaSet may well delete the old one. One that has never run goes first anyway.
-            pod = move.replacement.pod
-            move = replace(move, surplus=pod if pod and pod.status.phase == "Running" else None)
+            pod, owners = move.replacement.pod, {owner.uid for owner in move.pod.template.owners}
+            is_rival = pod and pod.status.phase == "Running" and any(o.uid in owners for o in pod.template.owners)
+            move = replace(move, surplus=pod if is_rival else None)
     return replace(move, phase=phase, entered=now, answer=None)
