@@ -191,6 +191,8 @@ class Template(Struct, frozen=True, kw_only=True, eq=False, gc=False):
 
     @property
     def controller(self) -> Owner | None:
+        if len(self.owners) == 1:
+            return self.owners[0]
         return next((owner for owner in self.owners if owner.controller), self.owners[0] if self.owners else None)
 
     @property

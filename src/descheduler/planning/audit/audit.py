@@ -68,7 +68,8 @@ def audit(cluster: Cluster, now: datetime, goal: Goal = Goal.AVAILABILITY, lose:
         surge=any(eviction.method is Method.SURGE for eviction in simulation.evictions),
         steer=goal is Goal.COST or any(operation.avoid for operation in operations),
     )
-    sought = OF_WORKLOADS if incomplete else (*OF_WORKLOADS, load)
+    # Packing fills nodes on purpose.
+    sought = OF_WORKLOADS if incomplete or goal is Goal.COST else (*OF_WORKLOADS, load)
     findings = [*unready_nodes(cluster), *pending_pods(simulation, now), *misplacements(simulation, sought, now)]
     spare, packing = ([], Packing(None)) if incomplete else spare_nodes(simulation, goal, now)
     risks = risks_of(simulation, losses)

@@ -37,7 +37,7 @@ def search(problem: Problem) -> Packing:
     is_fine_grained = len(problem.home) > max(FEW_PODS, MANY_PER_NODE * int(np.count_nonzero(packing.pod_count)))
     budget = STEPS // 10 if is_fine_grained else STEPS + STEPS_PER_POD * min(len(problem.home), MOST_COUNTED)
     _empty_greedily(packing, budget)
-    for for_cost in (True, False):
+    for for_cost in (True,) if is_fine_grained else (True, False):
         _trade(packing, packing.steps + budget, for_cost=for_cost)
     return packing
 

@@ -32,6 +32,8 @@ from descheduler.wording import span
 NAME = "Consolidate"
 FEW_REPLICAS = 4
 """Where a workload has more, one pod in each zone stands for the others there."""
+MANY_NODES = 200
+"""Among more, a pod without rules about other pods finds some node. What else may keep it is left to the rehearsal."""
 _SOFT = ("PreferNoSchedule",)
 
 
@@ -174,7 +176,10 @@ class Survey:
             lost = table.none
             for nodes, _ in self._losses.of(Move(pod, node, np.arange(len(table)))):
                 lost = lost | nodes
-            return cycle.feasible(pod) & cycle.usable(pod) & self.within(room, pod) & ~shunned, lost, cycle.harms(pod)
+            possible = cycle.usable(pod) & self.within(room, pod) & ~shunned
+            if len(table) > MANY_NODES and not _has_rules_about_pods(pod.template):
+                return possible & cycle.open_to(pod), lost, table.none
+            return possible & cycle.feasible(pod), lost, cycle.harms(pod)
 
     def _why_stuck(self, pod: Pod, node: int, room: Floats) -> Keeper:
         possible, lost, _ = self._judged(room, pod, node)
@@ -208,6 +213,11 @@ class Survey:
         if self._took_pods[at]:
             return Keeper("the node has taken pods of others, and no pod is moved twice", obstacles=(NO_ROOM,))
         return TAKES_PODS if self.takes_pods(at, pods) else None
+
+
+def _has_rules_about_pods(template: Template) -> bool:
+    spec = template.spec
+    return bool(spec.affinity or spec.anti_affinity or spec.spread or spec.host_ports or spec.claims)
 
 
 def _exclusive(template: Template) -> Hashable:
