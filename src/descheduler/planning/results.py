@@ -137,7 +137,7 @@ class Operation:
     @property
     def is_steered_afresh(self) -> bool:
         """In a long packing, pods land otherwise than planned, so only the last check shows which nodes are full."""
-        return bool(self.paced and self.avoid and self.origin and self.origin.proposal.vacating)
+        return bool(self.paced and self.avoid and self.origin and self.origin.proposal.loose)
 
 
 @dataclass(frozen=True, slots=True)

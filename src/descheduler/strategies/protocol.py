@@ -42,6 +42,8 @@ class Proposal:
     require_fit: bool = True
     paced: bool = False
     """Under `moves`, budgets and caps only limit how many such moves are under way: a pod waits for its turn."""
+    loose: bool = False
+    """No later move counts on which target it gets, so the nodes to avoid are chosen again just before it starts."""
 
 
 @dataclass(frozen=True)

@@ -179,10 +179,10 @@ class Emptying:
         for pod in pods:
             in_use = survey.in_use
             choices = layout.targets(pod, in_use) if layout else [in_use | also]
-            exact = bool(layout and layout.is_bulky(pod))
-            trial = self._aim(pod, elsewhere & choices[0], exact=exact)
+            exact, loose = bool(layout and layout.is_bulky(pod)), not (layout and layout.counts_on(pod))
+            trial = self._aim(pod, elsewhere & choices[0], exact=exact, loose=loose)
             if isinstance(trial, Rejection) and (elsewhere & choices[-1] & ~choices[0]).any():
-                trial = self._aim(pod, elsewhere & choices[-1], exact=exact)
+                trial = self._aim(pod, elsewhere & choices[-1], exact=exact, loose=loose)
             if isinstance(trial, Rejection):
                 fits = (survey.within(survey.room, pod) & elsewhere & choices[-1]).any()
                 return trial if fits else Rejection(pod, "strategy", _NO_ROOM)
@@ -194,10 +194,12 @@ class Emptying:
             return Rejection(taken, "strategy", "a Pending pod would take its place")
         return trials
 
-    def _aim(self, pod: Pod, targets: Mask, *, exact: bool) -> Trial | Rejection:
+    def _aim(self, pod: Pod, targets: Mask, *, exact: bool, loose: bool) -> Trial | Rejection:
         if not targets.any():
             return Rejection(pod, "strategy", _NO_ROOM)
-        proposal = Proposal([pod], REASON, {pod: self._names(targets.tobytes())}, self._vacating, paced=True)
+        proposal = Proposal(
+            [pod], REASON, {pod: self._names(targets.tobytes())}, self._vacating, paced=True, loose=loose
+        )
         trial = self._cycle.evaluate(proposal)
         if isinstance(trial, Rejection) or not exact or not (likeliest := trial.forecasts[0].likeliest):
             return trial

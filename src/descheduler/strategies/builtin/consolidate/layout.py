@@ -43,6 +43,8 @@ class Layout:
         homes = self._home[np.argsort(-self._packing.unit @ problem.size * self._guided, kind="stable")]
         if limit is not None and limit < self.emptied[homes].sum():
             homes = self._home
+        elif self.has_bulky:
+            first = first[:1]
         nodes = [node for node in dict.fromkeys([*first, *homes.tolist()]) if self.emptied[node]]
         together = self._may_open
         for node in nodes if together.any() else ():
@@ -65,6 +67,10 @@ class Layout:
 
     def is_bulky(self, pod: Pod) -> bool:
         return bool(self._bulky[self._index[pod]])
+
+    def counts_on(self, pod: Pod) -> bool:
+        """Whether the packing may break if it lands otherwise than forecast."""
+        return self.has_bulky and bool(self._guided[self._index[pod]])
 
     def targets(self, pod: Pod, in_use: Mask) -> list[Mask]:
         """The nodes that leave the packing as good as it is, and failing those, all that stay."""
